@@ -19,7 +19,7 @@ servers:
 test: servers
 	go test -race ./...
 	go -C examples/web test -race ./...
-	go test -run Alloc . ./bloom/... ./internal/resp/...
+	go test -run Alloc . ./bloom/... ./internal/app/resp/...
 	go test -tags purego ./bloom
 
 lint:
@@ -31,7 +31,7 @@ lint:
 	done
 
 torture: servers
-	go test ./internal/torture -v -timeout 60m -long
+	go test ./internal/testing/torture -v -timeout 60m -long
 
 # QUICK=1 uses the small sizes. ARGS go to each benchmark, as in ARGS='-run flood'.
 bench: servers

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 // An Alert says that a guard needs attention, or no longer does.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 // The race detector makes sync.Pool drop items, so this runs without it.

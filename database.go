@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/clock"
+	"github.com/doorlist-go/doorlist/internal/core/clock"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 )

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 func TestRules(t *testing.T) {

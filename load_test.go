@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 func TestCallersShareOneLoadButKeepTheirOwnContexts(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 func TestEachTierAnswersInTurn(t *testing.T) {

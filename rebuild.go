@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/robfig/cron/v3"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 func TestOldFilterServesDuringARebuild(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"golang.org/x/time/rate"
 )
 

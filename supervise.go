@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/doorlisttest"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

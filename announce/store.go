@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 // DefaultLease is the default of [Options.Lease].

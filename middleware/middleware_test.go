@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 	"github.com/doorlist-go/doorlist/middleware"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // A parent is a table whose changes reach a followed one through foreign keys,

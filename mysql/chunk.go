@@ -14,7 +14,7 @@ import (
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // A chunk is up to [sqldb.ChunkRows] keys, as the binary protocol has them.

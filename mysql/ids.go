@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // An idBuilder turns stored keys into IDs, a batch at a time, with no allocation

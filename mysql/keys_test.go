@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // lookalikes are pieces of keys that some collation finds equal, or treats specially.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // JSONLoader returns a Load that reads rows as JSON objects. They hold the key

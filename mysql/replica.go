@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // A lineage says whether a server has a source to replicate from. One whose

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/mysql"
 )
 

@@ -13,7 +13,7 @@ import (
 	sqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // A rowsEvent is some changed rows of one table, decoded only if it is followed.

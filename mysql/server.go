@@ -11,7 +11,7 @@ import (
 	sqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 const (

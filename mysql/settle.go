@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 // settle waits until every commit that the stream has passed, or that came

@@ -9,8 +9,8 @@ import (
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // reconnectDelay is the pause between attempts to resume.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // Some ALTERs replace a table's rows, fire no trigger and leave its definition

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // An engineView is what the server shows of its storage, most of it only to an

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/doorlist-go/doorlist/internal/changetable"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // Installed databases hold these names and this SQL. A change to what an entry

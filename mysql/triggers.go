@@ -12,7 +12,7 @@ import (
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 )
 
 // triggers is the feed that reads a change table. Each barrier reads the new

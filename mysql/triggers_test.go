@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorlist-go/doorlist/internal/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 	"github.com/doorlist-go/doorlist/mysql"
 )
 

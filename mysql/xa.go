@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // Bounds on what is kept of XA transactions between PREPARE and COMMIT. Past

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // A caseTable is the server's lower(), by which citext compares. It depends on

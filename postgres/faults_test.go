@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 const ourSlots = "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"

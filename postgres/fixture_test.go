@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/testserver"
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/setup"
 )
 

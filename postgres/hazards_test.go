@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 func TestWrites(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // identityState is what decides whether the log holds a row's old key.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 func (s *subscription) Scan(ctx context.Context, emit func([]doorlist.ID) error) error {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/setup"
 )
 

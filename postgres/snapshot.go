@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/wait"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 // A snapshot says which transactions had ended when a query began. Its text

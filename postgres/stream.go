@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // statusInterval is how often the stream acknowledges, and asks for a keepalive.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // earlyWriters are the transactions that were writing to a table when the feed

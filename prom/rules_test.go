@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/prom"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // Each fault comes after Redis has stored a key, and before the key changes.

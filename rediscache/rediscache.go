@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
 )
 
 const (

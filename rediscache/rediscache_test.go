@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/redis/go-redis/v9"
 )
 

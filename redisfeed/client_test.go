@@ -9,7 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist/announce"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/redisfeed"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/doorlisttest"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/redisfeed"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/redisnode"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
-	"github.com/doorlist-go/doorlist/internal/redisnode"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 var (

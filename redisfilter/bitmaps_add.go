@@ -7,7 +7,7 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bloom"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
 )
 
 // add writes to whatever generations there are, trusted or not: a node that

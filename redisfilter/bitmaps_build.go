@@ -13,8 +13,8 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bloom"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
-	"github.com/doorlist-go/doorlist/internal/redisnode"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bloom"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
 )
 
 func (b *bitmaps) has(ctx context.Context, label string, ids []doorlist.ID, found []bool) error {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/doorlist-go/doorlist/internal/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
 )
 
 // callSegments is how many segments one call measures or deletes.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/redisfilter"
 )
 

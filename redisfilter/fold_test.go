@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist/announce"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/redisfilter"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/bloom"
 	"github.com/doorlist-go/doorlist/doorlisttest"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/redisfilter"
 	"github.com/doorlist-go/doorlist/setup"
 )

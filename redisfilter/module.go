@@ -10,8 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
-	"github.com/doorlist-go/doorlist/internal/redisnode"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 const maxModuleCapacity = 1 << 30 // RedisBloom's limit

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/doorlist-go/doorlist/internal/redisnode"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 // A filter of kind RedisBloom holds its own proof, as items that no key spells:

@@ -14,8 +14,8 @@ import (
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/bloom"
 	"github.com/doorlist-go/doorlist/internal/keyid"
-	"github.com/doorlist-go/doorlist/internal/rediscall"
-	"github.com/doorlist-go/doorlist/internal/redisnode"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 // ErrUnbuilt is wrapped by the errors of a filter that cannot answer "no" until

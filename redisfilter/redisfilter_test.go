@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist/bloom"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/redisfilter"
 )
 

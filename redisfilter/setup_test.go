@@ -12,9 +12,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist"
-	at "github.com/doorlist-go/doorlist/internal/announcetest"
-	"github.com/doorlist-go/doorlist/internal/filterstore"
-	"github.com/doorlist-go/doorlist/internal/resp"
+	"github.com/doorlist-go/doorlist/internal/app/filterstore"
+	"github.com/doorlist-go/doorlist/internal/app/resp"
+	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/redisfilter"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // An object is a table, index, view or trigger.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/doorlist-go/doorlist/internal/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 	"github.com/doorlist-go/doorlist/setup"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	driver "modernc.org/sqlite"
 
-	"github.com/doorlist-go/doorlist/internal/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // An affinity is the type that SQLite converts a column's values, and whatever

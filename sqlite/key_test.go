@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // awkward returns every string of up to three awkward pieces, for each of two alphabets.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // JSONLoader returns a guard's Load that reads each row as one JSON object,

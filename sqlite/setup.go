@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/doorlist-go/doorlist/internal/changetable"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // Table returns the source for a table, looked up by the unique column key, or

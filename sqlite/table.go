@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // A table is what the catalog says of a table and of the column chosen as its key.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorlist-go/doorlist/internal/changetable"
-	"github.com/doorlist-go/doorlist/internal/sqldb"
+	"github.com/doorlist-go/doorlist/internal/sql/changetable"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 const (

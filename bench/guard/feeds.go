@@ -11,8 +11,8 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bench/internal/report"
-	"github.com/doorlist-go/doorlist/internal/database"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/app/database"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // otherFeeds measures a flood and cold reads of UUID keys on each feed, as

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/bench/internal/report"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/mysql"
 )
 

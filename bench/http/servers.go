@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/config"
-	"github.com/doorlist-go/doorlist/internal/server"
+	"github.com/doorlist-go/doorlist/internal/app/config"
+	"github.com/doorlist-go/doorlist/internal/app/server"
 	"github.com/doorlist-go/doorlist/sqlite"
 )
 

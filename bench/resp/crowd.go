@@ -7,7 +7,7 @@ import (
 
 	"github.com/doorlist-go/doorlist/bench/internal/crowd"
 	"github.com/doorlist-go/doorlist/bench/internal/report"
-	"github.com/doorlist-go/doorlist/internal/resp/wire"
+	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 )
 
 // crowded compares a server that is full of connections with one that has few.

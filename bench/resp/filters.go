@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/doorlist-go/doorlist/internal/resp/wire"
+	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 )
 
 const rate = 0.01

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/doorlist-go/doorlist/internal/resp/wire"
+	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 )
 
 const connections = 50

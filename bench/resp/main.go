@@ -16,7 +16,7 @@ import (
 	"os"
 
 	"github.com/doorlist-go/doorlist/bench/internal/report"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 type bench struct {

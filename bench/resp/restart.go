@@ -13,7 +13,7 @@ import (
 
 	"github.com/doorlist-go/doorlist/bench/internal/report"
 	"github.com/doorlist-go/doorlist/bloom"
-	"github.com/doorlist-go/doorlist/internal/filterstore"
+	"github.com/doorlist-go/doorlist/internal/app/filterstore"
 )
 
 const (

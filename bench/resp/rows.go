@@ -10,8 +10,8 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"github.com/doorlist-go/doorlist/internal/resp/wire"
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 const tableRows = 50_000

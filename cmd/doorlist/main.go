@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/doorlist-go/doorlist/internal/cli"
+	"github.com/doorlist-go/doorlist/internal/app/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

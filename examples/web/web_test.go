@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 func TestExamples(t *testing.T) {

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorlist-go/doorlist/internal/app/config"
+	"github.com/doorlist-go/doorlist/internal/app/database"
+	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/redisfilter"
+	"github.com/doorlist-go/doorlist/setup"
+)
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor --db URL --table NAME[:KEY]...",
+		Short: "Check that tables can be guarded, and print the fix for each problem",
+		Long: `Check that tables can be guarded, and print the fix for each problem.
+
+It changes nothing. It checks the server's settings, the account's rights and
+each table's key, as serve does when it starts. The exit status is 1 if there is
+a problem, and 0 if there are only warnings.`,
+		Example: `  doorlist doctor --db mysql://app:secret@localhost/shop --table products
+  doorlist doctor --db postgres://app:secret@localhost/shop --table users:email --feed triggers
+  doorlist doctor --config doorlist.yaml --redis redis://localhost`,
+		Args: onlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error { return doctor(cmd) },
+	}
+	config.AddFlags(cmd.Flags(), "config", "db", "table", "feed", "columns", "redis")
+	return cmd
+}
+
+func doctor(cmd *cobra.Command) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	c, db, err := openTables(cmd)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	problems := 0
+	for _, t := range c.Tables {
+		title := fmt.Sprintf("Table %q", t.Name)
+		if t.Key != "" {
+			title += fmt.Sprintf(", by %q", t.Key)
+		}
+		problems += printFindings(out, title, checkTable(ctx, db, t))
+	}
+	if c.Redis != "" {
+		client, err := redisurl.Open(c.Redis)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		problems += printFindings(out, redisurl.Redact(c.Redis), redisfilter.Check(ctx, client))
+	}
+	switch problems {
+	case 0:
+		fmt.Fprintln(out, "No problems: doorlist serve can guard these tables.")
+		return nil
+	case 1:
+		return fmt.Errorf("found %d problem", problems)
+	}
+	return fmt.Errorf("found %d problems", problems)
+}
+
+// checkTable turns an error into a finding, so that the other tables are still checked.
+func checkTable(ctx context.Context, db *database.DB, t config.Table) []setup.Finding {
+	findings, err := db.Check(ctx, t.Name, t.Key)
+	if err != nil {
+		return append(findings, setup.Finding{Check: "table", Severity: setup.Problem, Detail: err.Error()})
+	}
+	if len(t.Columns) == 0 || slices.ContainsFunc(findings, isProblem) {
+		return findings
+	}
+	columns := setup.Finding{Check: "columns", Detail: "those to be served exist"}
+	if _, err := db.JSONLoader(ctx, t.Name, t.Key, t.Columns); err != nil {
+		columns.Severity, columns.Detail = setup.Problem, err.Error()
+	}
+	return append(findings, columns)
+}
+
+func isProblem(f setup.Finding) bool { return f.Severity == setup.Problem }
+
+func printFindings(out io.Writer, title string, findings []setup.Finding) (problems int) {
+	labels := map[setup.Severity]string{setup.OK: "ok", setup.Warning: "warning", setup.Problem: "PROBLEM"}
+	fmt.Fprintln(out, title)
+	for _, f := range findings {
+		fmt.Fprintf(out, "  %-8s %s: %s\n", labels[f.Severity], f.Check, f.Detail)
+		if f.Severity != setup.OK && f.Fix != "" {
+			fmt.Fprintf(out, "           fix:\n%s\n", prefixLines("             ", f.Fix))
+		}
+		if isProblem(f) {
+			problems++
+		}
+	}
+	fmt.Fprintln(out)
+	return problems
+}

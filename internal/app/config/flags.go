@@ -1,0 +1,181 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/doorlist-go/doorlist/internal/app/database"
+)
+
+// flags returns every flag, each bound to its field of c.
+func (c *Config) flags() *pflag.FlagSet {
+	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.SortFlags = false
+	text := func(field *string, name, usage string) { f.StringVar(field, name, *field, usage) }
+
+	f.String("config", "", "YAML `file` with these settings and those of each table")
+	text(&c.DB, "db", "database `URL`: mysql://user:password@host:port/db, postgres://... or sqlite:PATH")
+	f.StringArrayVar(&c.tableSpecs, "table", nil, "table, as `NAME[:KEY]`; KEY defaults to the primary key (repeatable)")
+	text(&c.Feed, "feed", "how changes are followed, `log|triggers` (default log; SQLite has triggers only)")
+	f.StringArrayVar(&c.columnSpecs, "columns", nil, "`list` of columns to serve besides the key: name,price or products.name or '*'")
+	f.Var(&c.CacheSize, "cache-size", "memory for each table's cached rows")
+	text(&c.Redis, "redis", "`URL` of a Redis that several servers share as a cache")
+	text(&c.RedisPrefix, "redis-prefix", "`prefix` of doorlist's keys in that Redis")
+	text(&c.HTTP, "http", "`address` for HTTP, or off")
+	text(&c.RESP, "resp", "`address` for the Redis protocol, or off")
+	text(&c.Data, "data", "`directory` for the filters that BF.* commands make (default doorlist, in the user's state directory)")
+	f.Var(&c.DataMemory, "data-memory", "memory for those filters together")
+	text(&c.DataSync, "data-sync", "when their writes are synced to the disk, `always|everysec`")
+	text(&c.TokenFile, "token-file", "`file` with the token that clients must present (or set DOORLIST_TOKEN)")
+	text(&c.AdminTokenFile, "admin-token-file", "`file` with a separate token for administering (or set DOORLIST_ADMIN_TOKEN)")
+	text(&c.TLSCert, "tls-cert", "PEM `file` with the certificate chain of both listeners")
+	text(&c.TLSKey, "tls-key", "PEM `file` with its private key")
+	f.Float64Var(&c.RateLimit, "rate-limit", c.RateLimit, "absent or invalid `keys` a second that each client may ask for (default no limit)")
+	f.IntVar(&c.RateBurst, "rate-burst", c.RateBurst, "such `keys` that may come at once (default 10 seconds' worth)")
+	f.StringSliceVar(&c.TrustedProxies, "trusted-proxies", c.TrustedProxies, "`addresses` or networks whose X-Forwarded-For is believed")
+	text(&c.LogFormat, "log-format", "format of the log, `text|json`")
+	return f
+}
+
+// AddFlags adds the named flags to a command's, or all if none is named.
+// [Load] reads them.
+func AddFlags(to *pflag.FlagSet, names ...string) {
+	to.SortFlags = false
+	defaults := Default()
+	defaults.flags().VisitAll(func(f *pflag.Flag) {
+		if len(names) == 0 || slices.Contains(names, f.Name) {
+			f.Value, f.DefValue = &recorder{Value: f.Value}, strings.TrimSuffix(f.DefValue, "[]")
+			to.AddFlag(f)
+		}
+	})
+}
+
+// A recorder keeps a flag's arguments, to be applied over the file's settings.
+type recorder struct {
+	pflag.Value
+	arguments []string
+}
+
+func (r *recorder) Set(argument string) error {
+	r.arguments = append(r.arguments, argument)
+	return r.Value.Set(argument)
+}
+
+// Load returns the settings, given a command's parsed flags. It reads only the
+// variables of flags that the command has.
+func Load(given *pflag.FlagSet) (Config, error) {
+	c := Default()
+	if paths, _ := arguments(given.Lookup("config")); len(paths) > 0 {
+		if err := c.readFile(paths[len(paths)-1]); err != nil {
+			return c, err
+		}
+	}
+	var errs []error
+	c.flags().VisitAll(func(f *pflag.Flag) {
+		values, origin := arguments(given.Lookup(f.Name))
+		for _, value := range values {
+			if err := f.Value.Set(value); err != nil {
+				errs = append(errs, fmt.Errorf("read %s: %w", origin, err))
+			}
+		}
+	})
+	if err := errors.Join(errs...); err != nil {
+		return c, err
+	}
+	c.selectTables()
+	if err := c.assignColumns(); err != nil {
+		return c, err
+	}
+	return c, c.validate()
+}
+
+// arguments returns what was given for f: on the command line, or else in its variable.
+func arguments(f *pflag.Flag) (values []string, origin string) {
+	if f == nil {
+		return nil, ""
+	}
+	r, ours := f.Value.(*recorder)
+	if !ours {
+		return nil, ""
+	}
+	if f.Changed {
+		return r.arguments, "--" + f.Name
+	}
+	variable := "DOORLIST_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+	switch value := os.Getenv(variable); {
+	case value == "":
+		return nil, ""
+	case f.Name == "table": // a variable cannot be repeated
+		return splitList(value), variable
+	default:
+		return []string{value}, variable
+	}
+}
+
+// selectTables makes --table the list of tables. One that the file also names
+// keeps its settings.
+func (c *Config) selectTables() {
+	if len(c.tableSpecs) == 0 {
+		return
+	}
+	inFile := c.Tables
+	c.Tables = nil
+	for _, spec := range c.tableSpecs {
+		name, key := database.SplitTable(spec)
+		table := Table{Name: name}
+		if i := slices.IndexFunc(inFile, func(t Table) bool { return t.ServedName() == name }); i >= 0 {
+			table = inFile[i]
+		}
+		if key != "" {
+			table.Key = key
+		}
+		c.Tables = append(c.Tables, table)
+	}
+}
+
+// assignColumns gives each column of --columns to the table that it names, or
+// else to all. They replace the columns that the file gives those tables.
+func (c *Config) assignColumns() error {
+	specs := splitList(strings.Join(c.columnSpecs, ","))
+	if len(specs) > 0 && len(c.Tables) == 0 {
+		return errors.New("--columns needs a table: add --table NAME")
+	}
+	columns := make([][]string, len(c.Tables))
+	for _, spec := range specs {
+		owner := "" // the longest match, since a table's name may hold a dot too
+		for _, t := range c.Tables {
+			if prefix := t.ServedName() + "."; strings.HasPrefix(spec, prefix) && len(prefix) > len(owner) {
+				owner = prefix
+			}
+		}
+		for i, t := range c.Tables {
+			if owner == "" || owner == t.ServedName()+"." {
+				columns[i] = append(columns[i], spec[len(owner):])
+			}
+		}
+	}
+	for i := range c.Tables {
+		t := &c.Tables[i]
+		if columns[i] != nil {
+			t.Columns = columns[i]
+		}
+		if slices.Contains(t.Columns, "*") {
+			t.Columns = []string{"*"}
+		}
+	}
+	return nil
+}
+
+func splitList(list string) (items []string) {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

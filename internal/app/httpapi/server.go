@@ -1,0 +1,79 @@
+// Package httpapi serves tables over HTTP. docs/http.md describes its routes.
+package httpapi
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorlist-go/doorlist/internal/app/access"
+	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
+	"github.com/doorlist-go/doorlist/internal/app/socket"
+	"github.com/doorlist-go/doorlist/internal/app/tables"
+)
+
+// The limits on a request.
+const (
+	// MaxBatch is how many keys one request may hold.
+	MaxBatch = 1000
+
+	maxConnections = 10_000
+	maxHeaderBytes = 256 << 10 // a full batch of 250-byte keys
+	readTimeout    = 10 * time.Second
+	lookupTimeout  = 30 * time.Second
+	writeTimeout   = 2 * lookupTimeout
+	idleTimeout    = 2 * time.Minute
+)
+
+// Config is what the routes serve. Tables and Logger are required.
+type Config struct {
+	Tables  *tables.Registry
+	Tokens  access.Tokens
+	Limiter *ratelimit.Limiter
+	Proxies ratelimit.Proxies
+	Demo    Demo
+	Logger  *slog.Logger
+}
+
+// A Demo is what the dashboard's extra buttons do under "doorlist demo".
+type Demo interface {
+	// Flood starts to look up absent keys for a while.
+	Flood(table *tables.Table)
+	// Insert adds a row by plain SQL, and returns its key.
+	Insert(ctx context.Context, table *tables.Table) (string, error)
+}
+
+// A Server is an HTTP server with the routes and their limits.
+type Server struct{ *http.Server }
+
+// Serve answers the listener's connections until the server is shut down.
+func (s Server) Serve(listener net.Listener) error { return s.Server.Serve(socket.Listener(listener)) }
+
+// NewServer returns a server that is ready to serve.
+func NewServer(config Config) Server {
+	return Server{&http.Server{
+		Handler:        newHandler(config),
+		MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		ConnState:      limitConnections(maxConnections),
+		IdleTimeout:    idleTimeout,
+		ErrorLog:       slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
+	}}
+}
+
+// limitConnections closes new connections past limit, so that clients cannot
+// take all the memory, or the file descriptors that the database needs.
+func limitConnections(limit int64) func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew && open.Add(1) > limit {
+			conn.Close()
+		} else if state == http.StateClosed {
+			open.Add(-1)
+		}
+	}
+}

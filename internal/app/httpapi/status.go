@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/app/tables"
+)
+
+// Status is [doorlist.Stats] under names that are stable.
+type Status struct {
+	Name       string               `json:"name"`
+	Aliases    []string             `json:"aliases"`
+	State      string               `json:"state"`
+	Reason     string               `json:"reason"`
+	Ready      bool                 `json:"ready"`
+	Alerts     []doorlist.AlertKind `json:"alerts"`
+	LagSeconds float64              `json:"lag_seconds"`
+	Shared     bool                 `json:"shared"`
+
+	Answers         map[string]uint64 `json:"answers"`
+	Stale           uint64            `json:"stale"`
+	Shed            uint64            `json:"shed"`
+	Loads           uint64            `json:"loads"`
+	LoadedKeys      uint64            `json:"loaded_keys"`
+	LoadErrors      uint64            `json:"load_errors"`
+	Values          int               `json:"values"`
+	Markers         int               `json:"markers"`
+	Changes         uint64            `json:"changes"`
+	Audited         uint64            `json:"audited"`
+	AuditMismatches uint64            `json:"audit_mismatches"`
+
+	Filter   FilterStatus   `json:"filter"`
+	Database DatabaseStatus `json:"database"`
+}
+
+// FilterStatus is [doorlist.FilterStats] under names that are stable.
+type FilterStatus struct {
+	Kind           string  `json:"kind"`
+	Keys           uint64  `json:"keys"`
+	Deleted        uint64  `json:"deleted"`
+	Bytes          uint64  `json:"bytes"`
+	Fill           float64 `json:"fill"`
+	Builds         uint64  `json:"builds"`
+	FalsePositives uint64  `json:"false_positives"`
+	TargetRate     float64 `json:"target_rate"`
+	PredictedRate  float64 `json:"predicted_rate"`
+	MeasuredRate   float64 `json:"measured_rate"`
+}
+
+// DatabaseStatus is what all tables share.
+type DatabaseStatus struct {
+	Barriers        uint64 `json:"barriers"`
+	BarrierFailures uint64 `json:"barrier_failures"`
+	Settles         uint64 `json:"settles"`
+	LoadsRunning    int    `json:"loads_running"`
+	MaxLoads        int    `json:"max_loads"`
+}
+
+func statusOf(table *tables.Table) Status {
+	s := table.Guard.Stats()
+	f, db := s.Filter, s.Database
+	answers := make(map[string]uint64, doorlist.Tiers)
+	for tier, n := range s.Answers {
+		answers[doorlist.Tier(tier).String()] = n
+	}
+	return Status{
+		Name: table.Name, Aliases: append([]string{}, table.Aliases...),
+		State: s.State.String(), Reason: s.Reason, Ready: s.Ready,
+		Alerts:     append([]doorlist.AlertKind{}, s.Alerts...),
+		LagSeconds: db.Lag.Seconds(), Shared: table.Shared,
+
+		Answers: answers, Stale: s.Stale, Shed: s.Shed,
+		Loads: s.Loads.Count, LoadedKeys: s.LoadedKeys, LoadErrors: s.LoadErrors,
+		Values: s.Values, Markers: s.Markers, Changes: s.Changes,
+		Audited: s.Audited, AuditMismatches: s.AuditMismatches,
+
+		Filter: FilterStatus{
+			Kind: f.Kind, Keys: f.Keys, Deleted: f.Deleted, Bytes: f.Bytes, Fill: f.Fill,
+			Builds: f.Builds, FalsePositives: f.FalsePositives,
+			TargetRate: f.TargetRate, PredictedRate: f.PredictedRate, MeasuredRate: f.MeasuredRate,
+		},
+		Database: DatabaseStatus{
+			Barriers: db.Barriers.Count, BarrierFailures: db.BarrierFailures, Settles: db.Settles,
+			LoadsRunning: db.LoadsRunning, MaxLoads: doorlist.MaxLoads,
+		},
+	}
+}
+
+func (h *handler) status(w http.ResponseWriter, _ *http.Request, table *tables.Table) {
+	writeJSON(w, http.StatusOK, statusOf(table))
+}
+
+func (h *handler) list(w http.ResponseWriter, _ *http.Request) {
+	list := struct {
+		Tables []Status `json:"tables"`
+		Demo   bool     `json:"demo,omitempty"`
+	}{Tables: []Status{}, Demo: h.Demo != nil}
+	for _, table := range h.Tables.All() {
+		list.Tables = append(list.Tables, statusOf(table))
+	}
+	writeJSON(w, http.StatusOK, list)
+}
+
+// ready stays 200 once reached: a fleet loses its feed all at once, and must
+// not all leave the load balancer. It names no table, since it needs no token.
+func (h *handler) ready(w http.ResponseWriter, _ *http.Request) {
+	for _, table := range h.Tables.All() {
+		if !table.Guard.Stats().Ready {
+			fail(w, http.StatusServiceUnavailable, "not_ready", "a table's filter is still being built")
+			return
+		}
+	}
+	writeJSON(w, http.StatusOK, map[string]string{"status": "ready"})
+}

@@ -1,0 +1,275 @@
+package torture
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/app/database"
+	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
+	"github.com/doorlist-go/doorlist/rediscache"
+)
+
+// maxUnconfirmed is the second promise: with no word from the feed, a value that
+// is not marked stale is at most this old.
+const maxUnconfirmed = time.Second
+
+// An instance stands for a server process: a guard with its own connections,
+// behind its own proxy.
+type instance struct {
+	*run
+	number  int
+	proxy   *testserver.Proxy // nil for SQLite
+	life    atomic.Pointer[life]
+	commits chan []int   // keys whose commit has just returned
+	busy    sync.RWMutex // read-locked by each lookup
+}
+
+// A life lasts from one start of an instance until it is stopped.
+type life struct {
+	guard *doorlist.Guard[string, json.RawMessage]
+	close func()
+	// synced is a moment by which the guard has taken in every commit.
+	synced atomic.Int64
+}
+
+func (r *run) newInstance(number int) *instance {
+	in := &instance{run: r, number: number, commits: make(chan []int, 1)}
+	if r.server.addr != "" {
+		var err error
+		in.proxy, err = testserver.NewProxy(r.server.addr)
+		r.must(err)
+		r.Cleanup(func() { in.proxy.Close() })
+	}
+	in.start()
+	r.Cleanup(in.stop)
+	return in
+}
+
+func (in *instance) start() {
+	in.eventually("a guard to start", func(ctx context.Context) error {
+		l, err := in.newLife(ctx)
+		if err == nil {
+			in.life.Store(l)
+		}
+		return err
+	})
+}
+
+func (in *instance) stop() { in.life.Load().close() }
+
+func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
+	var closers []func() error
+	l := &life{close: sync.OnceFunc(func() {
+		for i := range closers {
+			_ = closers[len(closers)-1-i]() // a fault may have broken its connections
+		}
+	})}
+	defer func() {
+		if err != nil {
+			l.close()
+		}
+	}()
+	l.synced.Store(int64(in.now()))
+
+	addr := ""
+	if in.proxy != nil {
+		addr = in.proxy.Addr()
+	}
+	db, err := database.Open(ctx, in.server.guardURL(addr), in.feed)
+	if err != nil {
+		return nil, err
+	}
+	closers = append(closers, db.Close)
+	load, err := db.JSONLoader(ctx, "t", "k", []string{"v"})
+	if err != nil {
+		return nil, err
+	}
+	config := doorlist.Config[string, json.RawMessage]{
+		Source: db.Table("t", "k"), Load: dawdling(load), Logger: in.log.With("guard", in.number),
+	}
+	if in.cache.url != "" {
+		client, err := redisurl.Open(in.cache.url)
+		if err != nil {
+			return nil, err
+		}
+		closers = append(closers, client.Close)
+		config.Cache = rediscache.New(client, rediscache.Options[json.RawMessage]{Logger: config.Logger})
+		config.CacheSize = hotKeys / 8 // so that most lookups go on to Redis
+	}
+	if l.guard, err = doorlist.New(ctx, config); err != nil {
+		return nil, err
+	}
+	closers = append(closers, func() error {
+		in.report.retire(l.guard.Stats())
+		return l.guard.Close()
+	})
+	return l, nil
+}
+
+// dawdling holds some results back, so that writes often overtake a load.
+func dawdling(load doorlist.LoadFunc[string, json.RawMessage]) doorlist.LoadFunc[string, json.RawMessage] {
+	var calls atomic.Int64
+	return func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
+		if calls.Add(1)%5 == 0 {
+			defer time.Sleep(20 * time.Millisecond)
+		}
+		return load(ctx, keys)
+	}
+}
+
+// read makes one lookup, or one batch of them.
+func (in *instance) read(ctx context.Context, random *rand.Rand) {
+	keys := make([]int, []int{1, in.batch}[random.IntN(2)])
+	for i := range keys {
+		keys[i] = in.keyToRead(random)
+	}
+	if random.IntN(10) == 0 {
+		in.askFilter(ctx, keys, random)
+	} else {
+		_ = in.lookUp(ctx, keys, random) // it has noted the error
+	}
+}
+
+// chase looks keys up the moment that their commit has returned.
+func (in *instance) chase(ctx context.Context, random *rand.Rand) {
+	select {
+	case <-ctx.Done():
+	case keys := <-in.commits:
+		// Failures are noted by lookUp, and by watch.
+		_ = in.lookUp(ctx, keys, random)
+		if random.IntN(2) == 0 && in.sync(ctx) == nil {
+			_ = in.lookUp(ctx, keys, random)
+		}
+	}
+}
+
+func (in *instance) watch() {
+	spell := in.spell.Load()
+	if err := in.isLive(); err != nil {
+		in.disturbed(spell, err)
+	}
+}
+
+func (in *instance) isLive() error {
+	if s := in.life.Load().guard.Stats(); s.State != doorlist.Live {
+		return fmt.Errorf("guard %d is %v: %s", in.number, s.State, s.Reason)
+	}
+	return nil
+}
+
+// live passes a barrier first, since a guard that has yet to hear of a fault
+// still calls itself live.
+func (in *instance) live(ctx context.Context) error {
+	if err := in.isLive(); err != nil {
+		return err
+	}
+	if err := in.sync(ctx); err != nil {
+		return err
+	}
+	return in.isLive()
+}
+
+func (in *instance) sync(ctx context.Context) error {
+	l, began := in.life.Load(), in.now()
+	err := l.guard.Sync(ctx)
+	if err == nil {
+		l.synced.Store(max(l.synced.Load(), int64(began))) // a race only makes it earlier
+	}
+	return err
+}
+
+// drain waits for the lookups that are under way.
+func (in *instance) drain() {
+	in.busy.Lock()
+	defer in.busy.Unlock()
+}
+
+func (in *instance) answersFrom(tier doorlist.Tier) func(context.Context) error {
+	guard := in.life.Load().guard
+	before := guard.Stats().Answers[tier]
+	return func(context.Context) error {
+		if guard.Stats().Answers[tier] == before {
+			return fmt.Errorf("guard %d has none", in.number)
+		}
+		return nil
+	}
+}
+
+func (in *instance) spellAll(keys []int, random *rand.Rand) []string {
+	spelt := make([]string, len(keys))
+	for i, key := range keys {
+		if spelt[i] = in.spelling(key); in.server.foldsCase && random.IntN(2) == 0 {
+			spelt[i] = strings.ToUpper(spelt[i])
+		}
+	}
+	return spelt
+}
+
+// lookUp checks each answer against the history, and returns any lookup's error.
+func (in *instance) lookUp(ctx context.Context, keys []int, random *rand.Rand) (failure error) {
+	in.busy.RLock()
+	defer in.busy.RUnlock()
+	spelt, results := in.spellAll(keys, random), make([]doorlist.Result[json.RawMessage], len(keys))
+	spell, l := in.spell.Load(), in.life.Load()
+	synced, began := moment(l.synced.Load()), in.now()
+	if len(keys) == 1 {
+		results[0] = l.guard.Lookup(ctx, spelt[0])
+	} else {
+		l.guard.LookupMany(ctx, spelt, results)
+	}
+	ended := in.now()
+
+	for i, result := range results {
+		var row struct{ V value }
+		oldest := began
+		switch {
+		case errors.Is(result.Err, doorlist.ErrNotFound):
+		case result.Err != nil:
+			in.report.errors.Add(1)
+			failure = fmt.Errorf("guard %d: %w", in.number, result.Err)
+			continue
+		case json.Unmarshal(result.Value, &row) != nil || row.V == absent:
+			row.V = -1 // which no key ever holds
+		case result.Stale:
+			oldest = synced
+		default:
+			oldest = max(synced, began-maxUnconfirmed)
+		}
+		in.report.answers[result.Tier].Add(1)
+		if err := in.history.judge(keys[i], row.V, oldest, ended); err != nil {
+			in.report.wrong(fmt.Errorf("guard %d, tier %v, lookup at %v: %w", in.number, result.Tier, began, err))
+		}
+	}
+	if failure != nil {
+		in.disturbed(spell, failure)
+	}
+	return failure
+}
+
+// askFilter checks MayExist, which is wrong only if it says no.
+func (in *instance) askFilter(ctx context.Context, keys []int, random *rand.Rand) {
+	spelt, maybe := in.spellAll(keys, random), make([]bool, len(keys))
+	spell, began := in.spell.Load(), in.now()
+	if err := in.life.Load().guard.MayExistMany(ctx, spelt, maybe); err != nil {
+		in.disturbed(spell, err)
+		return
+	}
+	ended := in.now()
+	for i, key := range keys {
+		if maybe[i] {
+			continue
+		}
+		if err := in.history.judge(key, absent, began, ended); err != nil {
+			in.report.wrong(fmt.Errorf("guard %d, MayExist: %w", in.number, err))
+		}
+	}
+}
