@@ -68,6 +68,11 @@ type Config[K Key, V any] struct {
 	// Cache is a tier that several processes share: see package rediscache.
 	Cache Cache[V]
 
+	// Fresh makes values pass the barrier too, as "not found" does. Every lookup
+	// is then linearizable, or an error: no value is ever stale. It cannot be
+	// combined with MaxLag, ServeExpired or StaleIfError.
+	Fresh bool
+
 	// MaxLag trades the first promise for speed. A key is rejected with no wait
 	// while a barrier that began within the last MaxLag has completed, so a new
 	// row can be hidden for that long.

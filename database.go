@@ -47,8 +47,11 @@ type Database struct {
 }
 
 // NewDatabase returns the barrier and the budget for the tables on feed.
-func NewDatabase(feed Feed) *Database {
-	db := &Database{clock: clock.New(), budget: &budget{limit: MaxLoads}, scans: semaphore.NewWeighted(maxScans)}
+func NewDatabase(feed Feed) *Database { return NewDatabaseWithLimits(feed, Limits{}) }
+
+// NewDatabaseWithLimits is [NewDatabase] with other limits, which must be valid.
+func NewDatabaseWithLimits(feed Feed, limits Limits) *Database {
+	db := &Database{clock: clock.New(), budget: &budget{limit: limits.Loads()}, scans: semaphore.NewWeighted(maxScans)}
 	db.confirmed.Store(int64(-forever))
 	db.settles = newRounds(feed.Settle, rate.NewLimiter(settleRate, settleBurst), forever)
 	db.barriers = newRounds(func(ctx context.Context) error {

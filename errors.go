@@ -22,3 +22,7 @@ var (
 // ErrUnjudged is how [Table.Identify] says that only the database can compare
 // a key. Such a key always goes to the database, and is never cached.
 var ErrUnjudged = errors.New("only the database can compare this key")
+
+// ErrBatchTooLarge is how a load of several keys says that their rows would take
+// too much memory at once. The guard asks for them again, fewer at a time.
+var ErrBatchTooLarge = errors.New("the rows of these keys are too large to load together")

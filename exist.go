@@ -106,3 +106,13 @@ func (e *epoch[K, V]) screenRemotely(ctx context.Context, keys []K, maybe []bool
 	}
 	return rejected, true
 }
+
+// ExistsMany is [Guard.LookupMany] without the values: results[i].Err is nil if
+// keys[i] has a row.
+func (g *Guard[K, V]) ExistsMany(ctx context.Context, keys []K, results []Result[struct{}]) {
+	rows := make([]Result[V], len(keys))
+	g.LookupMany(ctx, keys, rows)
+	for i, r := range rows {
+		results[i] = Result[struct{}]{Err: r.Err, Tier: r.Tier, Stale: r.Stale}
+	}
+}

@@ -18,6 +18,20 @@ type Source[K Key] interface {
 	Follow(ctx context.Context, sink Sink) (Subscription, error)
 }
 
+// A Describer is a [Source] that can describe its table without following it.
+// Its guard serves the table, open, while Follow fails, and calls Follow again
+// about once a second. Only a [setup.RefusalError] that is server-wide makes
+// [New] fail.
+//
+// So its Follow does not wait for others. Behind a transaction, a lock or a lack
+// of slots it returns within about a second, with an error that gives the cause
+// and the fix, and keeps whatever progress it has made for the next call.
+type Describer interface {
+	// Describe needs only the right to read the table. It fails if the table or
+	// its key is wrong, or if the server's rows cannot be trusted, as a replica's.
+	Describe(ctx context.Context) (Table, error)
+}
+
 // A Subscription is a table as it stood when [Source.Follow] was called.
 type Subscription interface {
 	// Table describes the table. It makes no query.
@@ -25,8 +39,8 @@ type Subscription interface {
 
 	// Scan passes emit the ID of every key that is in the table throughout the
 	// call, a chunk at a time, and may pass others. It runs one query at a time
-	// and holds no lock between queries. emit is prompt, and keeps neither the
-	// slice nor its strings.
+	// and holds no lock between queries. emit keeps neither the slice nor its
+	// strings, and is prompt unless the table has [Table.PausableScan].
 	Scan(ctx context.Context, emit func(ids []ID) error) error
 
 	// Close stops the delivery of changes.
@@ -49,15 +63,28 @@ type Table struct {
 	// Kind is the type of the key column.
 	Kind Kind
 
-	// Identify, for a [Text] column, appends key's identity to dst. Two keys have
-	// the same identity exactly when the database's "=" holds between them.
-	// Nil means that keys are equal when their bytes are.
+	// Identify, for a [Text] column, appends key's identity to dst. An identity
+	// may be too coarse, never too fine: a key that can find a row has the identity
+	// of that row's key. It serves to reject keys and to drop what is cached, not to
+	// answer. Nil means that keys are equal when their bytes are.
 	//
 	// It returns [ErrUnjudged] for a key that only the database can compare, and
 	// an error that wraps [ErrInvalidKey] for one that the column cannot hold,
 	// which might make a whole batched query fail. It runs on every lookup, so
 	// it must be quick, safe for concurrent use, and make no query.
 	Identify func(dst []byte, key string) ([]byte, error)
+
+	// Exact reports whether equality is proven for a key that Identify accepts:
+	// all exact keys of one identity find the same row, under any query plan and
+	// any Load, or all find none. They share what is cached. Any other key is
+	// answered only by what the database said of that very spelling. Nil means
+	// that no key is exact. The same conditions hold for it as for Identify.
+	Exact func(key string) bool
+
+	// PausableScan says that Scan holds no connection, lock or snapshot while emit
+	// runs. A sweep for writes that bypass the feed then rests between chunks,
+	// rather than between whole scans.
+	PausableScan bool
 
 	// Filter, if set, stands in for the filter that the guard would build in
 	// its own memory. The guard then never calls Scan.
@@ -139,12 +166,3 @@ type Feed interface {
 	// see the old row.
 	Settle(ctx context.Context) error
 }
-
-// The budget of one database: at most 32 queries at a time.
-const (
-	// MaxLoads is how many calls of Load run at once, over all tables.
-	MaxLoads = 24
-	// MaxFeedConns is how many connections a source may use for everything else:
-	// its stream, CatchUp, Settle, checks and at most two Scans at a time.
-	MaxFeedConns = 8
-)

@@ -41,7 +41,9 @@ type Stats struct {
 	State  State
 	Reason string // why it is in that state
 	Ready  bool   // it has been live at least once
-	Alerts []AlertKind
+	// Refused says that the guard stays open until an operator applies the fix in Reason.
+	Refused bool
+	Alerts  []AlertKind
 
 	// Answers counts lookups by the [Tier] that answered. Of the calls of
 	// MayExist, only rejections are counted.
@@ -62,6 +64,11 @@ type Stats struct {
 
 	Audited         uint64 // answers checked against the database
 	AuditMismatches uint64
+
+	// SweepAge is the time since the last full scan or sweep of the keys began:
+	// a row that bypassed the feed before then has been found. It is 0 until the
+	// first scan ends.
+	SweepAge time.Duration
 
 	Database DatabaseStats
 }
@@ -95,7 +102,8 @@ type DatabaseStats struct {
 	Barriers        Histogram // barrier queries, each with its wait for the feed
 	BarrierFailures uint64    // those that failed or were too slow
 	Settles         uint64    // queries that asked whether changes were visible yet
-	LoadsRunning    int       // out of MaxLoads
+	LoadsRunning    int
+	MaxLoads        int // how many may
 }
 
 // A Histogram counts durations.
@@ -135,6 +143,7 @@ func (g *Guard[K, V]) Stats() Stats {
 			BarrierFailures: g.db.barriers.failures.Load(),
 			Settles:         g.db.settles.times.snapshot().Count,
 			LoadsRunning:    g.db.budget.inUse(),
+			MaxLoads:        g.db.budget.limit,
 		},
 	}
 	s.State, s.Reason = e.state()

@@ -89,7 +89,7 @@ func (w writer) database(d doorlist.DatabaseStats) {
 	w.counter("database_barrier_failures_total", "Barriers that failed or were too slow.", d.BarrierFailures)
 	w.counter("database_settles_total", "Queries that asked whether changes were visible yet.", d.Settles)
 	w.gauge("database_loads_running", "Loads in progress.", float64(d.LoadsRunning))
-	w.gauge("database_loads_limit", "The budget: loads that may be in progress.", doorlist.MaxLoads)
+	w.gauge("database_loads_limit", "The budget: loads that may be in progress.", float64(d.MaxLoads))
 }
 
 func one(condition bool) float64 {

@@ -4,8 +4,9 @@
 package setup
 
 import (
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // A Finding is the outcome of one read-only check.
@@ -18,6 +19,9 @@ type Finding struct {
 	Detail string
 	// Fix is the exact SQL, configuration line or command that mends a problem.
 	Fix string
+	// ServerWide marks a problem that keeps every table of the database from
+	// being followed, such as a setting or a missing right.
+	ServerWide bool
 }
 
 // Severity grades a [Finding].
@@ -30,15 +34,29 @@ const (
 	Problem          // the table cannot be guarded
 )
 
-// Refusal returns the problems among findings as an error, or nil if there are none.
+// Refusal returns the problems among findings as a [RefusalError], or nil if there are none.
 func Refusal(findings []Finding) error {
-	var problems []error
-	for _, f := range findings {
-		if f.Severity == Problem {
-			problems = append(problems, fmt.Errorf("%s: %s\n  fix: %s", f.Check, f.Detail, f.Fix))
-		}
+	problems := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Severity != Problem })
+	if len(problems) == 0 {
+		return nil
 	}
-	return errors.Join(problems...)
+	return &RefusalError{problems}
+}
+
+// A RefusalError says why a table cannot be followed until an operator acts.
+type RefusalError struct{ Problems []Finding }
+
+func (e *RefusalError) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, f := range e.Problems {
+		lines[i] = fmt.Sprintf("%s: %s\n  fix: %s", f.Check, f.Detail, f.Fix)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// ServerWide reports whether no other table of the database can be followed either.
+func (e *RefusalError) ServerWide() bool {
+	return slices.ContainsFunc(e.Problems, func(f Finding) bool { return f.ServerWide })
 }
 
 // A Plan is a change to the user's schema that has not been made yet.

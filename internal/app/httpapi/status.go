@@ -82,7 +82,7 @@ func statusOf(table *tables.Table) Status {
 		},
 		Database: DatabaseStatus{
 			Barriers: db.Barriers.Count, BarrierFailures: db.BarrierFailures, Settles: db.Settles,
-			LoadsRunning: db.LoadsRunning, MaxLoads: doorlist.MaxLoads,
+			LoadsRunning: db.LoadsRunning, MaxLoads: db.MaxLoads,
 		},
 	}
 }

@@ -23,6 +23,12 @@ func (r *Report) Warn(check, detail, fix string) { r.add(setup.Warning, check, d
 // Refuse records a reason why the table cannot be guarded.
 func (r *Report) Refuse(check, detail, fix string) { r.add(setup.Problem, check, detail, fix) }
 
+// RefuseServer records a reason why no table of the database can be followed.
+func (r *Report) RefuseServer(check, detail, fix string) {
+	r.Refuse(check, detail, fix)
+	(*r)[len(*r)-1].ServerWide = true
+}
+
 func (r *Report) add(severity setup.Severity, check, detail, fix string) {
 	*r = append(*r, setup.Finding{Check: check, Severity: severity, Detail: detail, Fix: fix})
 }
