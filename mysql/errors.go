@@ -17,8 +17,11 @@ import (
 // A problem is a finding that ends the checks.
 type problem struct{ check, detail, fix string }
 
-func (p problem) Error() string {
-	return setup.Refusal([]setup.Finding{{Check: p.check, Severity: setup.Problem, Detail: p.detail, Fix: p.fix}}).Error()
+func (p problem) Error() string { return p.Unwrap().Error() }
+
+// Unwrap returns the problem as a [setup.RefusalError].
+func (p problem) Unwrap() error {
+	return setup.Refusal([]setup.Finding{{Check: p.check, Severity: setup.Problem, Detail: p.detail, Fix: p.fix}})
 }
 
 // hasCode reports whether err is one of the given errors from the server,

@@ -195,12 +195,4 @@ type followed struct {
 	tenure *tenure
 }
 
-func (f followed) Table() doorlist.Table {
-	return doorlist.Table{
-		Name:     f.name.table,
-		Scope:    fmt.Sprintf("mysql:%s/%s.%s", f.tenure.identity, f.name, quote(f.key.name)),
-		Rows:     f.rows,
-		Kind:     f.codec.kind,
-		Identify: f.codec.identify,
-	}
-}
+func (f followed) Table() doorlist.Table { return f.public(f.tenure.identity) }

@@ -1,0 +1,44 @@
+package mysql_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/mysql"
+	"github.com/doorlist-go/doorlist/setup"
+)
+
+func (r *rig) describe(db *mysql.DB, table, key string) (doorlist.Table, error) {
+	return mysql.Table[string](db, table, key).(doorlist.Describer).Describe(r.ctx)
+}
+
+func TestATableIsDescribedWithSelectAlone(t *testing.T) {
+	on(t, both, func(r *rig) {
+		r.exec(`CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, other INT);
+			CREATE TABLE heap (k INT PRIMARY KEY) ENGINE = MyISAM;
+			CREATE TABLE child (k VARCHAR(9) PRIMARY KEY, FOREIGN KEY (k) REFERENCES t (k) ON UPDATE CASCADE)`)
+		reader, follower := r.openURL(r.user("SELECT ON "+r.schema+".*")), r.open()
+		described, err := r.describe(reader, "t", "")
+		r.must(err)
+		if want := r.watch(follower, "t", "").Table(); described.Scope != want.Scope || described.Kind != want.Kind || described.Identify == nil {
+			r.Errorf("described as %+v, but followed as %+v", described, want)
+		}
+		for _, table := range []string{"heap", "child"} {
+			_, err := r.describe(reader, table, "")
+			r.must(err)
+			_, err = r.tryWatch(follower, table, "")
+			if refusal, ok := errors.AsType[*setup.RefusalError](err); !ok || refusal.ServerWide() {
+				r.Errorf("following %s gives %v, want a refusal of that table alone", table, err)
+			}
+		}
+		_, err = r.describe(reader, "missing", "")
+		r.refused(err, "does not exist")
+		_, err = r.describe(reader, "t", "other")
+		r.refused(err, "not unique")
+
+		r.global("read_only", "ON")
+		_, err = r.describe(r.open(), "t", "")
+		r.refused(err, "read-only")
+	})
+}
