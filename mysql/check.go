@@ -31,9 +31,7 @@ func (db *DB) checkTable(ctx context.Context, name, key string, r *sqldb.Report)
 		return err
 	}
 	r.Pass("key column", fmt.Sprintf("%s.%s is a unique %s", t.name, quote(t.key.name), t.key.fullType))
-	if t.codec.collation != nil {
-		r.Pass("collation", "keys are compared as "+t.key.collation+" does")
-	}
+	t.checkCollation(r)
 	seen := map[tableName]bool{}
 	for _, p := range t.parents {
 		if !seen[p.name] {

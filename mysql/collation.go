@@ -3,7 +3,6 @@ package mysql
 import (
 	"encoding/binary"
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/doorlist-go/doorlist"
@@ -11,15 +10,17 @@ import (
 
 // A collation compares text as the server does, without asking it.
 //
-// The server compares strings by their weights, and in the collations that are
-// allowed here a string weighs what its characters weigh, one after another. So
+// The server compares strings by their weights, and in most collations
+// a string weighs what its characters weigh, one after another. So
 // a table of the server's own weight for each character judges any key. An
 // identity is those weights in a short code: one byte for a weight that an
-// ASCII character has, and three bytes, all above ASCII, for any other.
+// ASCII character has, and three or four, all above ASCII, for any other.
 type collation struct {
-	name, charset string
-	pads          bool // trailing spaces do not count
-	space         byte // the code of a space
+	name    string
+	charset charset
+	judges  bool // the weights add up; if not, only the character set is known
+	pads    bool // trailing spaces do not count
+	space   byte // the code of a space
 
 	// ascii holds the code of each ASCII character that has exactly one weight,
 	// and notASCII for every other byte.
@@ -31,8 +32,7 @@ type collation struct {
 	codes      []byte
 
 	unit  int             // the bytes in one weight
-	short map[uint16]byte // the weights that have a one-byte code
-	runes [256]rune       // for a single-byte character set, what each byte means
+	short map[uint32]byte // the weights that have a one-byte code
 }
 
 const notASCII = 0xFF
@@ -54,6 +54,7 @@ const (
 
 var errNotUTF8 = fmt.Errorf("%w: it is not UTF-8", doorlist.ErrInvalidKey)
 
+// identify appends the code of key's weights, trailing spaces included.
 func (c *collation) identify(dst []byte, key string) ([]byte, error) {
 	start, rest, seen := len(dst), key, uint64(0)
 	// A word at a time: the hash reads words, and would stall on single bytes just written.
@@ -66,23 +67,9 @@ func (c *collation) identify(dst []byte, key string) ([]byte, error) {
 		dst, seen = append(dst, c.ascii[rest[i]]), seen|uint64(c.ascii[rest[i]])
 	}
 	if seen&(utf8.RuneSelf*0x0101010101010101) != 0 {
-		var err error
-		if dst, err = c.appendCodes(dst[:start], key); err != nil {
-			return dst[:start], err
-		}
+		return c.appendCodes(dst[:start], key)
 	}
-	return c.trim(dst, start), nil
-}
-
-// identifyUnpadded is identify for a CHAR column whose collation counts trailing
-// spaces. The column drops them, and whether a key that has some finds its row
-// depends on the query plan.
-func (c *collation) identifyUnpadded(dst []byte, key string) ([]byte, error) {
-	out, err := c.identify(dst, key)
-	if err == nil && strings.HasSuffix(key, " ") {
-		return dst, doorlist.ErrUnjudged
-	}
-	return out, err
+	return dst, nil
 }
 
 func (c *collation) appendCodes(dst []byte, key string) ([]byte, error) {
@@ -103,19 +90,10 @@ func (c *collation) appendCodes(dst []byte, key string) ([]byte, error) {
 		case unjudged:
 			verdict = doorlist.ErrUnjudged
 		case foreign:
-			return dst, fmt.Errorf("%w: the column's character set, %s, lacks %U", doorlist.ErrInvalidKey, c.charset, r)
+			return dst, fmt.Errorf("%w: the column's character set, %s, lacks %U", doorlist.ErrInvalidKey, c.charset.name, r)
 		}
 	}
 	return dst, verdict
-}
-
-// trim drops the trailing spaces of the identity at dst[start:], and whatever
-// weighs the same as a space.
-func (c *collation) trim(dst []byte, start int) []byte {
-	for c.pads && len(dst) > start && dst[len(dst)-1] == c.space {
-		dst = dst[:len(dst)-1]
-	}
-	return dst
 }
 
 // appendWeights appends the code for weights from the server.
@@ -124,31 +102,18 @@ func (c *collation) appendWeights(dst, weights []byte) []byte {
 		w := c.weight(weights)
 		if code, ok := c.short[w]; ok {
 			dst = append(dst, code)
-		} else {
-			dst = append(dst, 0x80|byte(w>>14), 0x80|byte(w>>7), 0x80|byte(w))
+			continue
+		}
+		for shift := 7 * max(2, c.unit); shift >= 0; shift -= 7 {
+			dst = append(dst, 0x80|byte(w>>shift))
 		}
 	}
 	return dst
 }
 
-func (c *collation) weight(weights []byte) (w uint16) {
+func (c *collation) weight(weights []byte) (w uint32) {
 	for _, b := range weights[:c.unit] {
-		w = w<<8 | uint16(b)
+		w = w<<8 | uint32(b)
 	}
 	return w
 }
-
-// decode turns a key from the binary log, which is in the column's character
-// set, into UTF-8.
-func (c *collation) decode(stored string) string {
-	if unicodeCharset(c.charset) {
-		return stored
-	}
-	text := make([]byte, 0, len(stored))
-	for i := range len(stored) {
-		text = utf8.AppendRune(text, c.runes[stored[i]])
-	}
-	return string(text)
-}
-
-func unicodeCharset(charset string) bool { return strings.HasPrefix(charset, "utf8") }

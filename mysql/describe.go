@@ -38,10 +38,12 @@ func (db *DB) requirePrimary(ctx context.Context) error {
 // public returns what a guard must know of t, on the server with the given identity.
 func (t *table) public(server string) doorlist.Table {
 	return doorlist.Table{
-		Name:     t.name.table,
-		Scope:    fmt.Sprintf("mysql:%s/%s.%s", server, t.name, quote(t.key.name)),
-		Rows:     t.rows,
-		Kind:     t.codec.kind,
-		Identify: t.codec.identify,
+		Name:         t.name.table,
+		Scope:        fmt.Sprintf("mysql:%s/%s.%s", server, t.name, quote(t.key.name)),
+		Rows:         t.rows,
+		Kind:         t.codec.kind,
+		Identify:     t.codec.identify,
+		Exact:        t.codec.exact,
+		PausableScan: true,
 	}
 }

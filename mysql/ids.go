@@ -17,13 +17,14 @@ type idBuilder struct {
 	codec keyCodec
 	ids   []doorlist.ID
 
-	text   []byte // the batch's identities, end to end
-	ends   []int
-	hard   []string // the keys that only the server can weigh
-	hardAt []int
+	text    []byte // the batch's identities, end to end
+	ends    []int
+	hard    []string // the keys that only the server can weigh
+	hardAt  []int
+	decoded []byte
 }
 
-// add takes a key as text, the way a query returns it, and does not keep it.
+// add takes a key's stored bytes, or an integer or a UUID as text, and does not keep it.
 func (b *idBuilder) add(key string) error {
 	switch {
 	case b.codec.kind != doorlist.Text:
@@ -32,13 +33,15 @@ func (b *idBuilder) add(key string) error {
 		return err
 	case b.codec.identify == nil:
 		b.text = append(b.text, key...)
-	default:
-		if longer, err := b.codec.identify(b.text, key); err == nil {
-			b.text = longer
-		} else if b.codec.collation == nil {
-			return fmt.Errorf("reading a stored key: %w", err)
-		} else {
+	case b.codec.text != nil:
+		var ok bool
+		if b.text, ok = b.codec.text.appendStored(b.text, key, &b.decoded); !ok {
 			b.hard, b.hardAt = append(b.hard, strings.Clone(key)), append(b.hardAt, len(b.ends))
+		}
+	default:
+		var err error
+		if b.text, err = b.codec.identify(b.text, key); err != nil {
+			return fmt.Errorf("reading a stored key: %w", err)
 		}
 	}
 	b.ends = append(b.ends, len(b.text))
@@ -59,19 +62,22 @@ func parseInt(text string) (int64, error) {
 // finish returns the batch's IDs, in a slice that the next batch reuses. Their
 // strings take over b.text.
 func (b *idBuilder) finish(ctx context.Context, db sqldb.Querier) ([]doorlist.ID, error) {
-	ids, text, start := b.ids, unsafe.String(unsafe.SliceData(b.text), len(b.text)), 0
+	ids, text, start := b.ids, borrow(b.text), 0
 	for _, end := range b.ends {
 		ids, start = append(ids, doorlist.ID{Text: text[start:end]}), end
 	}
 	if len(b.hard) > 0 {
-		identities, err := b.codec.collation.askIdentities(ctx, db, b.hard)
+		identities, err := b.codec.text.askStored(ctx, db, b.hard)
 		if err != nil {
 			return nil, err
 		}
 		for i, at := range b.hardAt {
-			ids[at].Text = identities[i]
+			ids[at].Text = string(identities[i])
 		}
 	}
-	*b = idBuilder{codec: b.codec, ids: ids[:0], ends: b.ends[:0]}
+	*b = idBuilder{codec: b.codec, ids: ids[:0], ends: b.ends[:0], decoded: b.decoded}
 	return ids, nil
 }
+
+// borrow returns b as a string, which is valid for as long as b is not changed.
+func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -39,10 +39,11 @@ func (c column) binaryUUID() bool { return c.dataType == "binary" && c.octets ==
 // A keyCodec turns the values of a key column into IDs.
 type keyCodec struct {
 	kind doorlist.Kind
-	// identify is [doorlist.Table.Identify].
+	// identify and exact are [doorlist.Table.Identify] and [doorlist.Table.Exact].
 	identify func(dst []byte, key string) ([]byte, error)
-	// collation is set for CHAR and VARCHAR.
-	collation *collation
+	exact    func(key string) bool
+	// text is set for CHAR and VARCHAR.
+	text *textKey
 }
 
 func (s *server) newCodec(ctx context.Context, db sqldb.Querier, t *table) (keyCodec, error) {
@@ -53,19 +54,18 @@ func (s *server) newCodec(ctx context.Context, db sqldb.Querier, t *table) (keyC
 	case key.bits() > 0:
 		codec.kind = doorlist.Signed
 	case key.dataType == "varbinary":
+		codec.exact = func(k string) bool { return len(k) <= key.octets }
 	case key.dataType == "binary":
-		codec.identify = key.identifyBinary
+		// A UUID's text finds the row only if Load turns it into bytes.
+		codec.identify, codec.exact = key.identifyBinary, func(k string) bool { return len(k) == key.octets }
 	case key.dataType == "uuid":
-		codec.identify = appendUUID
+		codec.identify, codec.exact = appendUUID, usualUUID
 	case key.dataType == "char", key.dataType == "varchar":
-		c, err := s.collation(ctx, db, t)
+		text, err := s.newTextKey(ctx, db, key)
 		if err != nil {
 			return codec, err
 		}
-		codec.collation, codec.identify = c, c.identify
-		if key.dataType == "char" && !c.pads {
-			codec.identify = c.identifyUnpadded
-		}
+		codec.text, codec.identify, codec.exact = text, text.identify, text.exact
 	}
 	return codec, nil
 }
@@ -113,6 +113,12 @@ func appendUUID(dst []byte, key string) ([]byte, error) {
 		return dst, errNotUUID
 	}
 	return out, nil
+}
+
+// usualUUID reports whether a valid UUID has its hyphens in the usual places, or has none.
+func usualUUID(key string) bool {
+	const digits = 2 * uuidSize
+	return len(key) == digits || len(key) == digits+4 && key[8] == '-' && key[13] == '-' && key[18] == '-' && key[23] == '-'
 }
 
 func formatUUID(b []byte) string {

@@ -199,7 +199,8 @@ func TestAScanMissesNothingBetweenChunks(t *testing.T) {
 		kinds := map[string]string{
 			"VARCHAR(40) CHARSET latin1": "CONCAT(ELT(n % 4 + 1, 'é', 'Z', 'e', 'Å'), LEFT(SHA2(n, 256), 32))",
 			"BINARY(16)":                 "UNHEX(LEFT(SHA2(n, 256), 32))",
-			"VARBINARY(300)":             "RPAD(n, IF(n % 100, 9, 300), '.')", // a length past 250 takes three bytes
+			"CHAR(20) CHARSET gbk":       "CONCAT(ELT(n % 3 + 1, '张', 'a', '三'), LEFT(SHA2(n, 256), 16))",
+			"VARBINARY(300)":             "RPAD(n, IF(n % 100, 9, 300), '.')",
 			"MEDIUMINT":                  "CAST(n AS SIGNED) - 30000",
 			"BIGINT UNSIGNED":            "18446744073709551615 - n",
 		}

@@ -242,10 +242,6 @@ func (sub *subscription) asQueried(logged string) string {
 		return pad(sub.key.octets)
 	case "uuid":
 		return formatUUID([]byte(pad(uuidSize)))
-	case "char":
-		return strings.TrimRight(sub.codec.collation.decode(logged), " ")
-	case "varchar":
-		return sub.codec.collation.decode(logged)
 	}
 	return logged
 }

@@ -44,7 +44,7 @@ type column struct {
 	index              int    // in a row event
 	dataType, fullType string // such as "int" and "int(10) unsigned"
 	charset, collation string
-	octets             int
+	length, octets     int // the most characters and bytes
 	extra              string
 }
 
@@ -121,9 +121,9 @@ func showCreate(ctx context.Context, db sqldb.Querier, name tableName) (string, 
 
 func readColumns(ctx context.Context, db sqldb.Querier, name tableName) ([]column, error) {
 	return sqldb.Collect(ctx, db, func(c *column) []any {
-		return []any{&c.name, &c.index, &c.dataType, &c.fullType, &c.charset, &c.collation, &c.octets, &c.extra}
+		return []any{&c.name, &c.index, &c.dataType, &c.fullType, &c.charset, &c.collation, &c.length, &c.octets, &c.extra}
 	}, `SELECT column_name, ordinal_position - 1, data_type, column_type, COALESCE(character_set_name, ''),
-			COALESCE(collation_name, ''), COALESCE(character_octet_length, 0), COALESCE(extra, '')
+			COALESCE(collation_name, ''), COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0), COALESCE(extra, '')
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`,
 		name.schema, name.table)
 }

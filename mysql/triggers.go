@@ -178,9 +178,6 @@ func (p *polled) deliver(ctx context.Context, page []entry) error {
 	b := idBuilder{codec: p.codec}
 	for i, e := range page {
 		if key := e.Key.String; e.Key.Valid {
-			if p.codec.collation != nil {
-				key = p.codec.collation.decode(key)
-			}
 			if err := b.add(key); err != nil {
 				p.feed.Lose(p, fmt.Errorf("the change table holds a key of another type: %w", err))
 				return nil

@@ -31,8 +31,8 @@ func TestLearningWeightsOutwaitsASlowLinkButNotADeadOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for takes, want := range map[time.Duration]error{5 * time.Second: errArrived, time.Hour: context.DeadlineExceeded} {
 			db := sql.OpenDB(slowLink{takes: takes})
-			c := collation{name: "utf8mb4_general_ci", charset: "utf8mb4"}
-			if err := errors.Join(c.learnWeights(t.Context(), db), db.Close()); !errors.Is(err, want) {
+			c := collation{name: "utf8mb4_general_ci", charset: charset{name: "utf8mb4"}}
+			if err := errors.Join(c.learn(t.Context(), db, false), db.Close()); !errors.Is(err, want) {
 				t.Errorf("a reply after %v gives %v", takes, err)
 			}
 		}

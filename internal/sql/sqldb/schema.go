@@ -19,12 +19,15 @@ type Querier interface {
 
 // Collect runs a query and returns its rows. fields says where a row's values go.
 func Collect[T any](ctx context.Context, db Querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	return appendRows(ctx, nil, db, fields, query, args)
+}
+
+func appendRows[T any](ctx context.Context, all []T, db Querier, fields func(*T) []any, query string, args []any) ([]T, error) {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var all []T
 	var row T
 	dest := fields(&row)
 	for rows.Next() {
