@@ -2,7 +2,9 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
@@ -15,6 +17,8 @@ type review struct {
 	role     string // as SQL
 	plan     setup.Plan
 	mendable []setup.Finding
+	// shortage is the problem, if any, that passes once others free what they hold.
+	shortage setup.Finding
 }
 
 // install records a problem that statements mend, at the cost given in note.
@@ -27,6 +31,16 @@ func (r *review) install(check, detail, fix, note string, statements ...string) 
 	r.plan.Statements = append(r.plan.Statements, statements...)
 }
 
+// obstacle returns what keeps the table from being followed now. A shortage
+// alone is no refusal, since it needs no operator.
+func (r *review) obstacle() error {
+	err := setup.Refusal(r.Report)
+	if refusal, ok := errors.AsType[*setup.RefusalError](err); ok && slices.Equal(refusal.Problems, []setup.Finding{r.shortage}) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
 // Check reports, without changing anything, whether a table can be guarded and
 // how to mend what stands in the way. A table or key that does not exist or is
 // of the wrong kind is an error. Following a table makes the same checks.
@@ -35,30 +49,27 @@ func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, er
 	if err != nil {
 		return nil, err
 	}
-	return db.check(ctx, t)
-}
-
-func (db *DB) check(ctx context.Context, t *table) ([]setup.Finding, error) {
-	r, err := db.review(ctx, t, func(ctx context.Context, r *review) error {
-		if err := db.checkReading(ctx, t, r); err != nil {
-			return err
-		}
-		return db.feed.checkAccess(ctx, r)
-	})
+	r, err := db.review(ctx, t, db.followChecks()...)
 	return r.Report, err
 }
 
-// review checks the table and its set-up, after any checks of the role and the server.
-func (db *DB) review(ctx context.Context, t *table, access func(context.Context, *review) error) (r review, err error) {
+// A check adds its findings on a table to a review.
+type check func(context.Context, *table, *review) error
+
+// followChecks returns the checks that a table must pass to be followed.
+func (db *DB) followChecks() []check {
+	return []check{db.checkReading, db.checkSharding, db.feed.checkAccess, checkTable, db.feed.checkSetup}
+}
+
+func (db *DB) review(ctx context.Context, t *table, checks ...check) (r review, err error) {
 	err = db.control.ask(ctx, func(ctx context.Context) error {
 		r = review{role: quote(db.config.User)}
-		if access != nil {
-			if err := access(ctx, &r); err != nil {
+		for _, run := range checks {
+			if err := run(ctx, t, &r); err != nil {
 				return err
 			}
 		}
-		checkTable(t, &r)
-		return db.feed.checkSetup(ctx, t, &r)
+		return nil
 	})
 	if err != nil {
 		return review{}, fmt.Errorf("checking table %q: %w", t.name, err)
@@ -66,43 +77,63 @@ func (db *DB) review(ctx context.Context, t *table, access func(context.Context,
 	return r, nil
 }
 
+// checkReading checks that a load can be trusted to find every row.
 func (db *DB) checkReading(ctx context.Context, t *table, r *review) error {
-	var readable, filtered, sharded bool
+	var readable, filtered bool
+	var subscriptions string
 	err := db.control.QueryRowContext(ctx,
 		`SELECT has_column_privilege($1::oid, $2::int2, 'SELECT') IS TRUE, row_security_active($1::oid),
-			EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')`,
-		t.root().oid, t.key.number).Scan(&readable, &filtered, &sharded)
+			(SELECT concat(string_agg(DISTINCT quote_ident(subname), ', ')) FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
+				WHERE srrelid = ANY ($3) OR srrelid IN (SELECT pg_partition_ancestors($1::oid)))`,
+		t.root().oid, t.key.number, t.oids()).Scan(&readable, &filtered, &subscriptions)
 	if err != nil {
 		return err
 	}
-	switch s := db.server.Load(); {
-	case s.standby:
-		r.Refuse("server", "it is a standby, which may lag behind a commit", "point the URL at the primary")
-	case sharded:
-		r.Refuse("server", "the database has Citus, which moves rows into shards that neither feed follows",
-			"guard a table in a database without the extension")
-	default:
+	name := t.root().name
+	if s := db.server.Load(); s.standby {
+		r.RefuseServer("server", "it is a standby, which may lag behind a commit", "point the URL at the primary")
+	} else {
 		r.Pass("server", fmt.Sprintf("PostgreSQL %d.%d, a primary", s.version/1_00_00, s.version%1_00_00))
 	}
-	switch name := t.root().name; {
+	switch {
+	case subscriptions == "":
+	case db.options.soleWriter:
+		r.Pass("sole writer", "you have stated that no write to "+name+" comes through the subscription "+subscriptions)
+	default:
+		r.Refuse("sole writer", name+" gets rows through the subscription "+subscriptions+", so it may lag behind a commit on the publisher",
+			"point the URL at the publisher; or, if every write is made on this server, add sole-writer=true to the URL")
+	}
+	switch {
 	case !readable:
 		r.Refuse("table rights", "the role may not read "+name, fmt.Sprintf("GRANT SELECT ON %s TO %s;", name, r.role))
 	case filtered:
-		r.Refuse("row-level security", "policies may hide rows of "+name+" from the role", "ALTER ROLE "+r.role+" BYPASSRLS;")
+		// Not ALTER ROLE: the application may log in as this one, and rely on the policies.
+		r.Refuse("row-level security", "policies may hide rows of "+name+" from the role",
+			"connect as a role that has BYPASSRLS, and that the application does not use")
 	default:
 		r.Pass("table rights", "the role sees every row of "+name)
 	}
 	return nil
 }
 
-func checkTable(t *table, r *review) {
+func (db *DB) checkSharding(ctx context.Context, _ *table, r *review) error {
+	var sharded bool
+	err := db.control.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')`).Scan(&sharded)
+	if sharded {
+		r.RefuseServer("server", "the database has Citus, which moves rows into shards that neither feed follows",
+			"guard a table in a database without the extension")
+	}
+	return err
+}
+
+func checkTable(_ context.Context, t *table, r *review) error {
 	root := t.root()
 	switch {
 	case root.partition:
 		r.Refuse("table", root.name+" is a partition, whose changes may be reported under its parent's name", "guard the partitioned table")
 	case root.kind == ordinaryTable && len(t.tree) > 1:
 		r.Refuse("table", fmt.Sprintf("%s inherits from %s, and no index keeps the key unique across both", t.tree[1].name, root.name),
-			fmt.Sprintf("ALTER TABLE %s NO INHERIT %s;", t.tree[1].name, root.name))
+			"guard the tables that inherit from it, each by a unique key of its own")
 	}
 	if t.keys.opaque != "" {
 		r.Warn("key column", fmt.Sprintf("only the server can compare keys of %q, as %s: "+
@@ -111,4 +142,5 @@ func checkTable(t *table, r *review) {
 	} else {
 		r.Pass("key column", fmt.Sprintf("%q is unique, of the type %s", t.key.name, t.key.typeName))
 	}
+	return nil
 }

@@ -12,27 +12,42 @@ import (
 // A caseTable is the server's lower(), by which citext compares. It depends on
 // the database's locale and on the server's libraries, so it is read, not assumed.
 type caseTable struct {
-	ascii [utf8.RuneSelf]string
-	other map[rune]string
+	server *server
+	ascii  [utf8.RuneSelf]string
+	other  map[rune]string
 	// finalSigma is set if the lower case of Σ depends on its place in a word.
 	finalSigma bool
+	// dottedI is set if that of I depends on the accents after it.
+	dottedI bool
 }
 
+// learnCitext reads the server's table once, since that takes it some 50 ms.
 func (db *DB) learnCitext(ctx context.Context, k *keyType) error {
+	cases := db.cases.Load()
+	if on := db.server.Load(); cases == nil || cases.server != on {
+		cases = &caseTable{server: on, other: map[rune]string{}}
+		if err := cases.read(ctx, db); err != nil {
+			return fmt.Errorf("reading how citext folds case: %w", err)
+		}
+		db.cases.Store(cases)
+	}
+	if cases.dottedI {
+		k.leaveToServer("in the database's locale the lower case of a letter depends on the accents after it")
+	} else {
+		k.identify, k.exact = cases.identify, cases.isLower
+	}
+	return nil
+}
+
+func (c *caseTable) read(ctx context.Context, db *DB) error {
 	// Beside Σ, Unicode's SpecialCasing.txt has rules that look at a letter's
 	// neighbours only for Turkish, Azeri and Lithuanian, all of which affect I.
-	cases := caseTable{other: map[rune]string{}}
-	var dottedI bool
 	err := db.control.QueryRowContext(ctx, `
 		SELECT lower(U&'A\03A3') <> lower('A') || lower(U&'\03A3'),
 			lower(U&'I\0307') <> lower('I') || U&'\0307' OR lower(U&'I\0300') <> lower('I') || U&'\0300'`,
-	).Scan(&cases.finalSigma, &dottedI)
-	if err != nil {
-		return fmt.Errorf("reading how citext folds case: %w", err)
-	}
-	if dottedI {
-		k.leaveToServer("in the database's locale the lower case of a letter depends on the accents after it")
-		return nil
+	).Scan(&c.finalSigma, &c.dottedI)
+	if err != nil || c.dottedI {
+		return err
 	}
 
 	type mapping struct {
@@ -43,18 +58,24 @@ func (db *DB) learnCitext(ctx context.Context, k *keyType) error {
 	mappings, err := sqldb.Collect(ctx, db.control, func(m *mapping) []any { return []any{&m.from, &m.to} }, `
 		SELECT c, lower(chr(c)) FROM generate_series(1, x'1FFFF'::int) c
 		WHERE CASE WHEN c NOT BETWEEN x'D800'::int AND x'DFFF'::int THEN c < 128 OR lower(chr(c)) <> chr(c) END`)
-	if err != nil {
-		return fmt.Errorf("reading how citext folds case: %w", err)
-	}
 	for _, m := range mappings {
 		if m.from < utf8.RuneSelf {
-			cases.ascii[m.from] = m.to
+			c.ascii[m.from] = m.to
 		} else {
-			cases.other[m.from] = m.to
+			c.other[m.from] = m.to
 		}
 	}
-	k.identify = cases.identify
-	return nil
+	return err
+}
+
+// isLower reports whether a key is its own identity.
+func (c *caseTable) isLower(key string) bool {
+	for i, r := range key {
+		if r < utf8.RuneSelf && c.ascii[r] != key[i:i+1] || r >= utf8.RuneSelf && c.other[r] != "" {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *caseTable) identify(dst []byte, key string) ([]byte, error) {

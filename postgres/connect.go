@@ -5,70 +5,30 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net/url"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 const (
 	applicationName = "doorlist"
 	openTimeout     = 15 * time.Second
 	oldestVersion   = 14_00_00
+	// addressInterval is how often a new connection checks where the URL leads.
+	addressInterval = 3 * time.Second
 )
 
-// The SQLSTATE codes that are told apart.
-const (
-	codeLockNotAvailable = "55P03"
-	codeNoPrivilege      = "42501"
-	codeUndefinedTable   = "42P01"
-	codeUnknownDatabase  = "3D000"
-	codeWrongPassword    = "28P01"
-	codeNotAuthorized    = "28000"
-)
-
-func sqlState(err error) string {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return failure.Code
-	}
-	return ""
-}
-
-func parseConfig(u *url.URL) (*pgx.ConnConfig, error) {
-	if u.Scheme != "postgres" && u.Scheme != "postgresql" {
-		return nil, errors.New("it must begin with postgres://")
-	}
-	config, err := pgx.ParseConfig(u.String())
-	if err != nil {
-		// The driver's own message quotes the URL.
-		if file, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, fmt.Errorf("%w: check sslrootcert, sslcert and sslkey", file)
-		}
-		if cause := errors.Unwrap(err); cause != nil {
-			return nil, cause
-		}
-		return nil, errors.New("a parameter is invalid: compare them with libpq's")
-	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = applicationName
-	}
-	// What is read here must not depend on the defaults of the role or the server.
+// controlConfig is the configuration of the connections that run doorlist's own queries.
+func controlConfig(base *pgx.ConnConfig) *pgx.ConnConfig {
+	config := base.Copy()
+	// A barrier's query relies on being prepared. Its text changes with the set of
+	// tables, so a small cache keeps old texts from piling up on the server.
+	config.DefaultQueryExecMode, config.StatementCacheCapacity = pgx.QueryExecModeCacheStatement, 48
 	maps.Copy(config.RuntimeParams, map[string]string{
-		"bytea_output":                "hex",
-		"client_encoding":             "UTF8",
-		"DateStyle":                   "ISO",
-		"extra_float_digits":          "3",
-		"row_security":                "off",
-		"standard_conforming_strings": "on",
-	})
-	return config, nil
-}
-
-func controlSettings() map[string]string {
-	return map[string]string{
 		"default_transaction_isolation": "read committed",
 		// A barrier must not wait for a standby.
 		"synchronous_commit": "local",
@@ -78,7 +38,8 @@ func controlSettings() map[string]string {
 		"jit":             "off",
 		// A poll's rows must come in the order of its UNION.
 		"max_parallel_workers_per_gather": "0",
-	}
+	})
+	return config
 }
 
 func connectAdvice(err error) string {
@@ -89,6 +50,11 @@ func connectAdvice(err error) string {
 		return "check the user and sslmode in the URL, and that pg_hba.conf admits them from this host"
 	case codeUnknownDatabase:
 		return "check the database's name, which is the path of the URL"
+	case codeTooManyConnections:
+		return "free a connection, or raise max_connections or the CONNECTION LIMIT of the role or the database"
+	}
+	if errors.Is(err, errPooler) || strings.Contains(err.Error(), "unsupported startup parameter") {
+		return "point the URL at PostgreSQL itself, not at a pooler such as PgBouncer"
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "set sslrootcert in the URL to the file of the server's CA, and use a host name that its certificate lists"
@@ -111,18 +77,27 @@ type server struct {
 const pulseSQL = `concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),
 	pg_is_in_recovery(), current_setting('default_transaction_read_only'))`
 
-var errOtherServer = errors.New("the server was restarted or replaced")
+var (
+	errOtherServer = errors.New("the server was restarted or replaced")
+	errPooler      = errors.New("the connection's settings did not reach the server")
+)
 
 // identifyServer uses the simple protocol, which a replication connection requires.
 func identifyServer(ctx context.Context, conn *pgx.Conn) (s server, pid int, err error) {
+	var direct bool
 	err = conn.QueryRow(ctx, `
 		SELECT system_identifier::text, current_database(), `+pulseSQL+`,
 			(SELECT concat(extract(epoch FROM stats_reset)) FROM pg_stat_archiver),
-			current_setting('server_version_num')::int, pg_is_in_recovery(), pg_backend_pid()
+			current_setting('server_version_num')::int, pg_is_in_recovery(), pg_backend_pid(),
+			current_setting('row_security') = 'off'
 		FROM pg_control_system()`, pgx.QueryExecModeSimpleProtocol,
-	).Scan(&s.system, &s.database, &s.pulse, &s.reset, &s.version, &s.standby, &pid)
-	if err == nil && s.version < oldestVersion {
+	).Scan(&s.system, &s.database, &s.pulse, &s.reset, &s.version, &s.standby, &pid, &direct)
+	switch {
+	case err != nil:
+	case s.version < oldestVersion:
 		err = fmt.Errorf("the server is PostgreSQL %d, which is too old", s.version/1_00_00)
+	case !direct:
+		err = errPooler
 	}
 	return s, pid, err
 }
@@ -149,8 +124,21 @@ func (db *DB) admitControl(ctx context.Context, conn *pgx.Conn) error {
 	}
 }
 
+// watchAddress leaves a server once the URL leads to another. An old primary
+// that stays up and writable shows no sign of that on its open connections.
+func (db *DB) watchAddress() {
+	for wait.Sleep(db.lifetime, addressInterval) == nil {
+		_ = db.control.probe(db.lifetime) // a failure says nothing of where the URL leads
+	}
+}
+
 // admitLoad refuses a connection that could miss a row the feed has passed.
 func (db *DB) admitLoad(ctx context.Context, conn *pgx.Conn) error {
+	// As a parameter of the connection this would also override the order of day
+	// and month that the role or the database has set for input.
+	if _, err := conn.Exec(ctx, "SET DateStyle = ISO"); err != nil {
+		return err
+	}
 	reached, _, err := identifyServer(ctx, conn)
 	switch {
 	case err != nil:

@@ -19,6 +19,9 @@ type keyType struct {
 	sql string
 	// identify is [doorlist.Table.Identify].
 	identify func(dst []byte, key string) ([]byte, error)
+	// exact is [doorlist.Table.Exact]. It holds for one spelling of each identity,
+	// since a Load that compares as text, as with "= ANY($1::text[])", tells the others apart.
+	exact func(key string) bool
 	// opaque says why only the server can compare any key, if that is so.
 	opaque string
 }
@@ -32,14 +35,16 @@ func (db *DB) keyTypeOf(ctx context.Context, t *table) (*keyType, error) {
 		k.kind = doorlist.Signed
 		return k, nil
 	case byteaType:
+		k.exact = onlySpelling
 		return k, nil
 	case "pg_catalog.uuid":
-		k.identify = identifyUUID
+		k.identify, k.exact = identifyUUID, canonicalUUID
 		return k, nil
 	case "pg_catalog.text", "pg_catalog.varchar":
-		k.identify = identifyText
+		k.identify, k.exact = identifyText, onlySpelling
 	case "pg_catalog.bpchar":
 		k.identify = func(dst []byte, key string) ([]byte, error) { return identifyText(dst, strings.TrimRight(key, " ")) }
+		k.exact = func(key string) bool { return !strings.HasSuffix(key, " ") }
 	case t.key.typeSchema + ".citext":
 	default:
 		return nil, fmt.Errorf("column %q of table %q has the type %s, whose keys cannot be compared outside the server: "+
@@ -56,7 +61,7 @@ func (db *DB) keyTypeOf(ctx context.Context, t *table) (*keyType, error) {
 			"use an integer, bytea or uuid column as the key", t.key.name, t.name, encoding)
 	case !t.key.typeVisible:
 		return nil, fmt.Errorf("column %q of table %q would be compared as plain text, since the operators of its type "+
-			"are off the search path: add %s to the role's search_path", t.key.name, t.name, t.key.typeSchema)
+			"are off the search path: add %s to search_path in doorlist's URL", t.key.name, t.name, t.key.typeSchema)
 	case !t.key.deterministic:
 		k.leaveToServer("its collation is nondeterministic")
 	case k.identify == nil:
@@ -66,7 +71,7 @@ func (db *DB) keyTypeOf(ctx context.Context, t *table) (*keyType, error) {
 }
 
 func (k *keyType) leaveToServer(reason string) {
-	k.opaque = reason
+	k.opaque, k.exact = reason, nil
 	k.identify = func(dst []byte, key string) ([]byte, error) {
 		if err := validText(key); err != nil {
 			return dst, err
@@ -119,6 +124,13 @@ func validText(key string) error {
 
 func identifyText(dst []byte, key string) ([]byte, error) {
 	return append(dst, key...), validText(key)
+}
+
+func onlySpelling(string) bool { return true }
+
+// canonicalUUID reports whether a valid UUID is spelled as the server prints it.
+func canonicalUUID(key string) bool {
+	return len(key) == 36 && key[8] == '-' && key[13] == '-' && key[18] == '-' && key[23] == '-' && !strings.ContainsAny(key, "ABCDEF")
 }
 
 // identifyUUID reads the spellings that the server does: either case, optional

@@ -185,7 +185,7 @@ func TestTextKeysThatAreRefused(t *testing.T) {
 
 	f = newFixture(t, viaLog)
 	f.exec("CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions; CREATE TABLE t (k extensions.citext PRIMARY KEY)")
-	f.refused("t", "", "add extensions to the role's search_path")
+	f.refused("t", "", "add extensions to search_path")
 }
 
 func FuzzIdentifyUUID(f *testing.F) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-func (f *logFeed) checkAccess(ctx context.Context, r *review) error {
+func (f *logFeed) checkAccess(ctx context.Context, _ *table, r *review) error {
 	var level, standbys string
 	var replication, emit bool
 	var slots, slotsUsed, senders, sendersUsed int
@@ -26,36 +26,47 @@ func (f *logFeed) checkAccess(ctx context.Context, r *review) error {
 	if err != nil {
 		return err
 	}
-	restart := func(setting string) string {
-		return "ALTER SYSTEM SET " + setting + "; then restart the server, or " + useTriggers
+
+	// Each of these needs a restart, so each fix lists them all.
+	var restart string
+	if level != "logical" {
+		restart += "ALTER SYSTEM SET wal_level = logical;\n    "
 	}
+	if slotsUsed >= slots {
+		restart += fmt.Sprintf("ALTER SYSTEM SET max_replication_slots = %d;\n    ", slots+10)
+	}
+	if sendersUsed >= senders {
+		restart += fmt.Sprintf("ALTER SYSTEM SET max_wal_senders = %d;\n    ", senders+10)
+	}
+	restart += "-- then restart the server, once (raise any limit on its standbys first); or " + useTriggers
 
 	if level != "logical" {
-		r.Refuse("wal_level", "it is "+level+", so the log does not say which rows changed", restart("wal_level = logical"))
+		r.RefuseServer("wal_level", "it is "+level+", so the log does not say which rows changed", restart)
 	} else {
 		r.Pass("wal_level", level)
 	}
 	switch {
 	case !replication:
-		r.Refuse("replication rights", "the role may not read the log", "ALTER ROLE "+r.role+" REPLICATION; or "+useTriggers)
+		r.RefuseServer("replication rights", "the role may not read the log", "ALTER ROLE "+r.role+" REPLICATION; -- or "+useTriggers)
 	case !emit:
-		r.Refuse("replication rights", "the role may not make the server flush its log",
+		r.RefuseServer("replication rights", "the role may not make the server flush its log",
 			"GRANT EXECUTE ON FUNCTION "+f.db.server.Load().emitSignature()+" TO "+r.role+";")
 	default:
 		r.Pass("replication rights", "the role may read the log")
 	}
+	taken := fmt.Sprintf("%d of %d replication slots and %d of %d WAL senders are taken, and each doorlist process needs one of each",
+		slotsUsed, slots, sendersUsed, senders)
 	switch {
-	case slotsUsed >= slots:
-		r.Refuse("free slots", fmt.Sprintf("all %d replication slots are taken, and each doorlist process needs one", slots),
-			restart(fmt.Sprintf("max_replication_slots = %d", slots+10)))
-	case sendersUsed >= senders:
-		r.Refuse("free slots", fmt.Sprintf("all %d WAL senders are taken, and each doorlist process needs one", senders),
-			restart(fmt.Sprintf("max_wal_senders = %d", senders+10)))
+	case slots == 0 || senders == 0:
+		r.RefuseServer("free slots", taken, restart)
+	case slotsUsed >= slots || sendersUsed >= senders:
+		r.Refuse("free slots", taken+": until one is free, lookups go to the database", restart)
+		r.shortage = r.Report[len(r.Report)-1]
 	default:
 		r.Pass("free slots", fmt.Sprintf("%d of %d", min(slots-slotsUsed, senders-sendersUsed), slots))
 	}
 	if wouldBeSynchronous(standbys) {
-		r.Refuse("synchronous standbys", errSynchronous.Error(),
+		r.RefuseServer("synchronous standbys", errSynchronous.Error(),
 			"ALTER SYSTEM SET synchronous_standby_names to the names of your standbys; then SELECT pg_reload_conf(); or "+useTriggers)
 	} else {
 		r.Pass("synchronous standbys", "commits never wait for doorlist")

@@ -23,6 +23,7 @@ const (
 // A logFeed follows tables through logical replication. Its slot ends with its
 // connection, so a new stream never continues an old one.
 type logFeed struct {
+	classifier
 	db         *DB
 	slotPrefix string // of this feed's slots alone
 	barrierSQL string

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,14 +13,21 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 const (
 	// patience is how long a connection may be silent before it is presumed dead.
 	patience = 2 * time.Second
-	// connLifetime bounds how long a connection outlives a change of DNS.
+	// connLifetime bounds how long a connection outlives a change of address
+	// that no probe can confirm, as when the new server refuses the login.
 	connLifetime = 5 * time.Minute
+	// idleTime is how long an unused connection is kept.
+	idleTime = 10 * time.Second
+	// A query that finds the server full waits for one of the pool's own
+	// connections, for pauses that double from the first to the last.
+	firstBusyPause, lastBusyPause = 2 * time.Millisecond, 512 * time.Millisecond
 
 	generationKey = "doorlist.generation"
 	pingKey       = "doorlist.ping"
@@ -30,6 +36,8 @@ const (
 // A pool is a [sql.DB] whose connections can be retired all at once.
 type pool struct {
 	*sql.DB
+	connector  driver.Connector
+	size       int
 	generation atomic.Uint64
 	patience   time.Duration
 
@@ -41,11 +49,9 @@ type pool struct {
 	open []*pgconn.PgConn // and some that have closed since the latest was added
 }
 
-func newPool(base *pgx.ConnConfig, settings map[string]string, size int, admit func(context.Context, *pgx.Conn) error) *pool {
-	config := base.Copy()
-	maps.Copy(config.RuntimeParams, settings)
-	p := &pool{patience: max(patience, config.ConnectTimeout)}
-	connector := stdlib.GetConnector(*config,
+func newPool(config *pgx.ConnConfig, size int, admit func(context.Context, *pgx.Conn) error) *pool {
+	p := &pool{size: size, patience: max(patience, config.ConnectTimeout)}
+	p.connector = stdlib.GetConnector(*config,
 		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 			conn.PgConn().CustomData()[generationKey] = p.generation.Load()
 			if err := admit(ctx, conn); err != nil {
@@ -61,11 +67,35 @@ func newPool(base *pgx.ConnConfig, settings map[string]string, size int, admit f
 			return false
 		}),
 		stdlib.OptionResetSession(p.reuse))
-	p.DB = sql.OpenDB(patientConnector{connector, p.patience})
+	p.DB = sql.OpenDB(patientConnector{p.connector, p.patience})
+	p.resize(size)
+	p.SetConnMaxLifetime(connLifetime)
+	p.SetConnMaxIdleTime(idleTime)
+	return p
+}
+
+func (p *pool) resize(size int) {
 	p.SetMaxOpenConns(size)
 	p.SetMaxIdleConns(size)
-	p.SetConnMaxLifetime(connLifetime)
-	return p
+}
+
+// probe admits a new connection and closes it. The pool gives up a place
+// meanwhile, and keeps its other connections, which a full server would not replace.
+func (p *pool) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, p.patience)
+	defer cancel()
+	p.resize(p.size - 1)
+	defer p.resize(p.size)
+	for p.Stats().OpenConnections >= p.size {
+		if err := wait.Sleep(ctx, firstBusyPause); err != nil {
+			return err
+		}
+	}
+	conn, err := p.connector.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // A patientConnector starts again when an attempt to connect gets no answer.
@@ -111,6 +141,9 @@ func (p *pool) reuse(ctx context.Context, conn *pgx.Conn) error {
 func (p *pool) ask(ctx context.Context, queries func(context.Context) error) error {
 	for limit := p.patience; ; limit *= 2 {
 		silent, err := attempt(ctx, limit, queries)
+		for pause := firstBusyPause; pause <= lastBusyPause && p.mustShare(err) && wait.Sleep(ctx, pause) == nil; pause *= 2 {
+			silent, err = attempt(ctx, limit, queries)
+		}
 		if err == nil && p.recovered != nil && p.silenced.Swap(false) {
 			_, _ = attempt(ctx, p.patience, p.recovered) // failing that, loads time out by themselves
 		}
@@ -126,6 +159,11 @@ func (p *pool) ask(ctx context.Context, queries func(context.Context) error) err
 			return err
 		}
 	}
+}
+
+// mustShare reports whether the server refused the pool one more connection.
+func (p *pool) mustShare(err error) bool {
+	return sqlState(err) == codeTooManyConnections && p.Stats().OpenConnections > 0
 }
 
 // askRow is ask for a query that returns one row.

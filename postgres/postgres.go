@@ -30,10 +30,12 @@ import (
 // A DB is one database, with one feed for all its tables. It is safe for
 // concurrent use.
 type DB struct {
+	options  options
 	config   *pgx.ConnConfig
 	control  *pool // the feed's queries, checks and scans
 	loads    *pool
 	server   atomic.Pointer[server] // replaced only when the URL leads to another
+	cases    atomic.Pointer[caseTable]
 	feed     feed
 	database *doorlist.Database
 	subs     sqldb.Subscriptions[*subscription]
@@ -48,9 +50,10 @@ type DB struct {
 // A feed is one of the two ways to learn of changes.
 type feed interface {
 	doorlist.Feed
+	doorlist.FailureClassifier
 
 	// checkAccess checks the server's settings and the role's rights.
-	checkAccess(ctx context.Context, r *review) error
+	checkAccess(ctx context.Context, t *table, r *review) error
 	// checkSetup checks what setup installs for t, and plans what is missing.
 	checkSetup(ctx context.Context, t *table, r *review) error
 	planRemoval(ctx context.Context, t *table) (setup.Plan, error)
@@ -64,51 +67,69 @@ type feed interface {
 // An Option configures [Open].
 type Option func(*options)
 
-type options struct{ triggers bool }
+type options struct {
+	triggers   bool
+	soleWriter bool
+	limits     doorlist.Limits
+}
 
 // WithTriggers reads changes from a table that triggers fill, for roles with no
 // replication rights and servers whose wal_level is not logical.
 func WithTriggers() Option { return func(o *options) { o.triggers = true } }
 
+// WithLimits replaces the default bounds on connections and barriers.
+func WithLimits(limits doorlist.Limits) Option { return func(o *options) { o.limits = limits } }
+
+// WithSoleWriter states that every write to the guarded tables is made on this
+// server, as on the active side of a pair, so that a subscription to another
+// server is no reason to refuse them. If that is untrue, a row written elsewhere
+// is "not found" until it arrives. The URL parameter sole-writer=true says the same.
+func WithSoleWriter() Option { return func(o *options) { o.soleWriter = true } }
+
 // Open connects to the database at a URL such as
 // postgres://user:password@host:5432/shop?sslmode=verify-full&sslrootcert=ca.pem.
+// It also reads "host=... dbname=..." and the URLs of JDBC, SQLAlchemy and Prisma.
 // The URL must lead straight to the primary, not to a pooler. Open checks no
 // settings, so that [DB.Check] can report on them.
 func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
-	parsed, err := sqldb.ParseURL(url)
+	db := &DB{}
+	for _, apply := range opts {
+		apply(&db.options)
+	}
+	err := db.options.limits.Validate()
 	if err != nil {
 		return nil, err
 	}
-	config, err := parseConfig(parsed)
-	if err != nil {
-		return nil, fmt.Errorf("reading the URL %s: %w", sqldb.Redact(parsed), err)
+	if db.config, err = parseConfig(url, &db.options); err != nil {
+		return nil, err
 	}
-	db := &DB{config: config}
 	db.lifetime, db.stop = context.WithCancel(context.WithoutCancel(ctx))
-	db.control = newPool(config, controlSettings(), doorlist.MaxFeedConns-1, db.admitControl)
-	db.loads = newPool(config, nil, doorlist.MaxLoads, db.admitLoad)
-	db.control.recovered = db.severLoads
-	var o options
-	for _, apply := range opts {
-		apply(&o)
-	}
-	if db.feed = newLogFeed(db); o.triggers {
+	controlConns := doorlist.MaxFeedConns
+	if db.options.triggers {
 		db.feed = newTriggerFeed(db)
+	} else {
+		db.feed = newLogFeed(db)
+		controlConns-- // for the stream
 	}
-	db.database = doorlist.NewDatabase(db.feed)
+	db.control = newPool(controlConfig(db.config), controlConns, db.admitControl)
+	db.control.recovered = db.severLoads
+	db.loads = newPool(db.config, db.options.limits.Loads(), db.admitLoad)
+	db.database = doorlist.NewDatabaseWithLimits(db.feed, db.options.limits)
 
-	ctx, cancel := context.WithTimeout(ctx, max(openTimeout, config.ConnectTimeout))
+	ctx, cancel := context.WithTimeout(ctx, max(openTimeout, db.config.ConnectTimeout))
 	defer cancel()
 	if err := db.control.PingContext(ctx); err != nil {
-		err = fmt.Errorf("connecting to %s: %w\n  fix: %s", sqldb.Redact(parsed), err, connectAdvice(err))
+		err = fmt.Errorf("connecting to %s: %w\n  fix: %s", address(db.config), err, connectAdvice(err))
 		return nil, errors.Join(err, db.Close())
 	}
+	db.running.Go(db.watchAddress)
 	return db, nil
 }
 
 // SQL returns a pool for a guard's Load. Each of its connections is verified to
 // be on the primary that the feed follows, and has row_security off, so that a
-// policy causes an error instead of hiding a row. [DB.Close] closes it.
+// policy causes an error instead of hiding a row. Writes through it are checked
+// and made durable as the server's settings say. [DB.Close] closes it.
 func (db *DB) SQL() *sql.DB { return db.loads.DB }
 
 // Close stops the feed, which frees its slot, and closes the connections.

@@ -75,8 +75,8 @@ func (f *logFeed) checkPublication(ctx context.Context, t *table, r *review) err
 	}
 	switch {
 	case everything:
-		r.Refuse(check, `the publication "doorlist" is FOR ALL TABLES, and must list them`,
-			`DROP PUBLICATION doorlist; then run "doorlist setup"`)
+		r.RefuseServer(check, `the publication "doorlist" is FOR ALL TABLES, and must list them`,
+			`if nothing else subscribes to it, DROP PUBLICATION doorlist; and run "doorlist setup". Otherwise `+useTriggers)
 	case !member:
 		mend(root.name+" is not published",
 			"While "+root.name+" is published it must keep a replica identity: if you drop its primary key, add the new one in the same transaction.",

@@ -19,7 +19,7 @@ func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, err
 	if err != nil {
 		return setup.Plan{}, err
 	}
-	r, err := db.review(ctx, t, nil)
+	r, err := db.review(ctx, t, checkTable, db.feed.checkSetup)
 	if err == nil {
 		err = setup.Refusal(slices.DeleteFunc(r.Report, func(f setup.Finding) bool { return slices.Contains(r.mendable, f) }))
 	}

@@ -26,6 +26,24 @@ type source struct {
 
 func (src source) Database() *doorlist.Database { return src.db.database }
 
+// Describe implements [doorlist.Describer].
+func (src source) Describe(ctx context.Context) (doorlist.Table, error) {
+	db := src.db
+	t, err := db.describe(ctx, src.name, src.key)
+	if err != nil {
+		return doorlist.Table{}, err
+	}
+	r, err := db.review(ctx, t, db.checkReading)
+	if err == nil {
+		err = setup.Refusal(r.Report)
+	}
+	if err != nil {
+		return doorlist.Table{}, err
+	}
+	src.history().table.Store(t)
+	return t.on(db.server.Load()), nil
+}
+
 func (src source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
 	db := src.db
 	s, err := src.examine(ctx)
@@ -46,7 +64,7 @@ func (src source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subs
 
 // A history is what outlasts the subscriptions of a source.
 type history struct {
-	table   atomic.Pointer[table] // as the latest successful Follow found it
+	table   atomic.Pointer[table] // as the latest successful Describe or Follow found it
 	writers atomic.Pointer[earlyWriters]
 }
 
@@ -78,12 +96,12 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 		if s.table, err = db.describe(ctx, src.name, src.key); err != nil {
 			return nil, err
 		}
-		findings, err := db.check(ctx, s.table)
+		r, err := db.review(ctx, s.table, db.followChecks()...)
 		if err != nil {
 			return nil, err
 		}
 		if slices.Equal(s.oids, s.table.oids()) {
-			return s, setup.Refusal(findings)
+			return s, r.obstacle()
 		}
 	}
 }
@@ -103,8 +121,10 @@ type subscription struct {
 	ids  []doorlist.ID
 }
 
-func (s *subscription) Table() doorlist.Table {
-	t := s.table
+func (s *subscription) Table() doorlist.Table { return s.table.on(s.server) }
+
+// on describes the table, as a server has it, to a guard.
+func (t *table) on(s *server) doorlist.Table {
 	var rows int64
 	for _, leaf := range t.leaves() {
 		rows += leaf.rows
@@ -112,10 +132,12 @@ func (s *subscription) Table() doorlist.Table {
 	return doorlist.Table{
 		Name: t.name,
 		// A clone has its original's system identifier, but not its start time.
-		Scope:    fmt.Sprintf("postgres:%s %s/%s/%s/%s", s.server.system, s.server.pulse, quote(s.server.database), t.root().name, quote(t.key.name)),
-		Rows:     rows,
-		Kind:     t.keys.kind,
-		Identify: t.keys.identify,
+		Scope:        fmt.Sprintf("postgres:%s %s/%s/%s/%s", s.system, s.pulse, quote(s.database), t.root().name, quote(t.key.name)),
+		Rows:         rows,
+		Kind:         t.keys.kind,
+		Identify:     t.keys.identify,
+		Exact:        t.keys.exact,
+		PausableScan: true,
 	}
 }
 

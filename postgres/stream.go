@@ -130,6 +130,9 @@ func (s *stream) connect() (_ *pgconn.PgConn, pid int, err error) {
 		"idle_session_timeout": "30s",
 		"wal_sender_timeout":   "30s",
 	})
+	if s.server.version >= 17_00_00 {
+		config.RuntimeParams["transaction_timeout"] = "0" // creating a slot and decoding are transactions too
+	}
 	var conn *pgx.Conn
 	control := s.db.control
 	err = control.ask(s.ctx, func(ctx context.Context) error {

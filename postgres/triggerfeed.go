@@ -31,6 +31,7 @@ var (
 // A triggerFeed polls a change table for the transactions that have ended since
 // its last snapshot. A counter would not do: commits come in any order.
 type triggerFeed struct {
+	classifier
 	db       *DB
 	pollSQL  string
 	renewing sync.Once

@@ -61,7 +61,7 @@ func (f *triggerFeed) fingerprint() string {
 		FROM ` + ourTriggersSQL + ` AND tgrelid = r.oid`
 }
 
-func (f *triggerFeed) checkAccess(ctx context.Context, r *review) error {
+func (f *triggerFeed) checkAccess(ctx context.Context, _ *table, r *review) error {
 	var admitted bool
 	var readOnly string
 	err := f.db.control.QueryRowContext(ctx, `
@@ -71,10 +71,10 @@ func (f *triggerFeed) checkAccess(ctx context.Context, r *review) error {
 	case err != nil:
 		return err
 	case !admitted:
-		r.Refuse("change table rights", "the role may not read the change table", "GRANT USAGE ON SCHEMA doorlist_feed TO "+r.role+";")
+		r.RefuseServer("change table rights", "the role may not read the change table", "GRANT USAGE ON SCHEMA doorlist_feed TO "+r.role+";")
 	case readOnly == "on":
-		r.Refuse("change table rights", "the role's transactions are read-only, so it cannot prune the change table",
-			"ALTER ROLE "+r.role+" SET default_transaction_read_only = off;")
+		r.RefuseServer("change table rights", "the role's transactions are read-only, so it cannot prune the change table",
+			"point the URL at the writable primary, with a role of doorlist's own that is not read-only")
 	}
 	return nil
 }
@@ -103,7 +103,7 @@ func (f *triggerFeed) checkSetup(ctx context.Context, t *table, r *review) error
 			"A role other than this one needs GRANT USAGE ON SCHEMA doorlist_feed to follow the table.",
 			strings.Split(strings.TrimSuffix(changesSQL, ";\n"), ";\n\n")...)
 	case format != changesFormat:
-		r.Refuse("change table", fmt.Sprintf("the schema doorlist_feed is marked %q, not %q", format, changesFormat),
+		r.RefuseServer("change table", fmt.Sprintf("the schema doorlist_feed is marked %q, not %q", format, changesFormat),
 			"use the doorlist that made it, or DROP SCHEMA doorlist_feed CASCADE; and "+runSetup)
 	default:
 		r.Pass("change table", "doorlist_feed.changes")
