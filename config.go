@@ -35,6 +35,10 @@ type Config[K Key, V any] struct {
 	// returns, and must not modify them.
 	Load LoadFunc[K, V]
 
+	// Columns are what the source reads besides the key, when there is no Load and
+	// values are of type [encoding/json.RawMessage]. "*" stands for all.
+	Columns []string
+
 	// LoadTimeout bounds one call of Load. The default is 5 s.
 	LoadTimeout time.Duration
 
@@ -104,8 +108,6 @@ func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 	switch {
 	case c.Source == nil:
 		return c, errors.New("a Source is required")
-	case c.Load == nil:
-		return c, errors.New("a Load function is required")
 	case c.CacheSize < 0:
 		return c, fmt.Errorf("the cache size is %d: it cannot be negative", c.CacheSize)
 	case c.Weigh != nil && c.CacheSize == 0:

@@ -10,7 +10,7 @@ import (
 // A program that imports the root must not get a driver, Redis or Prometheus with it.
 func TestRootImportsOnlyWhatAGuardNeeds(t *testing.T) {
 	allowed := []string{
-		"github.com/doorlist-go/doorlist", "github.com/robfig/cron/v3",
+		"github.com/doorlist-go/doorlist", "github.com/robfig/cron/v3", "github.com/jmoiron/sqlx",
 		"github.com/zeebo/xxh3", "github.com/klauspost/cpuid/v2", "github.com/google/renameio/v2",
 		"golang.org/x/sync", "golang.org/x/sys", "golang.org/x/time",
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	wire "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
@@ -14,38 +16,55 @@ import (
 // JSONLoader returns a Load that reads rows as JSON objects. They hold the key
 // and the given columns, or all columns if one is "*".
 func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error) {
-	t, err := db.server.describe(ctx, db.server.admin, table, key)
-	if err != nil {
-		return nil, err
+	return sqldb.JSONLoader(ctx, source{db: db, name: table, key: key}, columns)
+}
+
+// Read implements [doorlist.Reader].
+func (s source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	outdated := func(err error) bool { return hasCode(err, wire.ER_BAD_FIELD_ERROR) }
+	return sqldb.Reader{Layout: s.layout, Outdated: outdated}.Read(ctx, query, each)
+}
+
+func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
+	server := s.db.server
+	// DDL can change the key's type, and a guard then describes the table again.
+	t := server.catalog.latest(s.name, s.key)
+	if fresh || t == nil {
+		if t, err = server.describe(ctx, server.admin, s.name, s.key); err != nil {
+			return sqldb.Layout{}, err
+		}
 	}
-	chosen, err := t.schema.Select(t.key.name, columns)
-	if err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-		// DDL can change the key's type, and a guard then describes the table again.
-		return db.server.catalog.latest(table, key).loader(db.server.jsonLoads, chosen).Load(ctx, keys)
+	return sqldb.Layout{
+		Schema: t.schema, Key: t.key.name, From: t.name.String(),
+		BinaryKey: t.key.binaryUUID() || t.key.dataType == "varbinary",
+		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
+			return t.selectList(server.loads, columns, asJSON)
+		},
+		Match: sqldb.In(quote(t.key.name), t.key.bind, func(int) string { return "?" }),
+		Spell: t.key.spell, Format: t.format,
 	}, nil
 }
 
-// loader reads the chosen columns, or all if chosen is nil.
-func (t *table) loader(db *sql.DB, chosen []string) sqldb.Loader {
-	l := sqldb.Loader{
-		DB: db, Select: sqldb.SelectList("`", chosen), Table: t.name.String(),
-		Key: quote(t.key.name), KeyName: t.key.name, Bind: t.key.bind, Spell: t.key.spell, Format: t.format,
+// selectList is [sqldb.Layout.Select].
+func (t *table) selectList(pool *sql.DB, columns []string, asJSON bool) (string, sqldb.Querier) {
+	list, db := []string{sqldb.SelectList("`", columns)}, sqldb.Querier(pool)
+	if columns == nil && strings.Contains(t.key.extra, "INVISIBLE") {
+		list = []string{quote(t.key.name), t.name.String() + ".*"}
 	}
-	switch {
-	case chosen == nil && strings.Contains(t.key.extra, "INVISIBLE"):
-		l.Select = l.Key + ", " + l.Table + ".*"
-	case chosen != nil && !containsFold(chosen, t.key.name): // another column has become the primary key
-		l.Select = l.Key + ", " + l.Select
+	for _, c := range t.columns {
+		if !slices.Contains(columns, c.name) && (columns != nil || strings.Contains(c.extra, "INVISIBLE")) {
+			continue
+		}
+		switch c.dataType {
+		case "float":
+			db = preparing{pool}
+		case "date", "datetime", "timestamp":
+			if asJSON { // a time.Time cannot hold a zero date, or a zero day or month
+				list = append(list, "CAST("+quote(c.name)+" AS CHAR) AS "+quote(c.name))
+			}
+		}
 	}
-	if slices.ContainsFunc(t.columns, func(c column) bool {
-		return c.dataType == "float" && (chosen == nil || containsFold(chosen, c.name))
-	}) {
-		l.DB = preparing{db}
-	}
-	return l
+	return strings.Join(list, ", "), db
 }
 
 // preparing queries through prepared statements. That costs a round trip, but
@@ -67,6 +86,8 @@ func (t *table) format(c *sql.ColumnType) sqldb.Format {
 		return sqldb.JSON
 	case name == "DECIMAL", strings.HasSuffix(name, "BIGINT"):
 		return sqldb.Number
+	case name == "DATE":
+		return sqldb.Date
 	case name == "DATETIME":
 		return sqldb.LocalTime
 	case name == "TIMESTAMP":

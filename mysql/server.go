@@ -38,9 +38,7 @@ type server struct {
 	catalog         catalog
 	replicationSeen atomic.Pointer[time.Time]
 
-	// The guard runs at most doorlist.MaxLoads queries over these two. They
-	// differ in that JSON needs dates as text.
-	loads, jsonLoads *sql.DB
+	loads *sql.DB // for the reads of guards, and [DB.SQL]
 	// These, the stream or its probe, and two scans make doorlist.MaxFeedConns.
 	control *sql.DB // barriers and the feed's other short queries, several statements at a time
 	follows *sql.DB // a followed table's description, and the keys that a scan cannot weigh
@@ -77,7 +75,6 @@ func openServer(ctx context.Context, url string) (*server, error) {
 		return db
 	}
 	s.loads = pool(doorlist.MaxLoads, true, func(c *sqldriver.Config) { c.ParseTime = true })
-	s.jsonLoads = pool(doorlist.MaxLoads, true, nil)
 	s.control = pool(3, true, func(c *sqldriver.Config) {
 		// A wait for DDL then ends in an error, and silence means a dead network.
 		c.MultiStatements, c.Params = true, map[string]string{"lock_wait_timeout": "1"}
@@ -102,7 +99,7 @@ func (s *server) introduce(ctx context.Context) error {
 }
 
 func (s *server) close() {
-	for _, pool := range []*sql.DB{s.loads, s.jsonLoads, s.control, s.follows, s.admin} {
+	for _, pool := range []*sql.DB{s.loads, s.control, s.follows, s.admin} {
 		pool.Close() // it fails only to say goodbye on a connection that is dead already
 	}
 	s.primary.disconnect()

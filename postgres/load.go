@@ -17,54 +17,63 @@ import (
 // JSONLoader returns a guard's Load for rows as JSON objects. They hold the key
 // and the given columns; "*" means all.
 func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error) {
-	latest := &source{db: db, name: table, key: key}.history().table
-	outdated := latest.Load()
-	described, err := db.describe(ctx, table, key)
-	if err != nil {
-		return nil, err
-	}
-	chosen, err := described.schema.Select(described.key.name, columns)
-	if err != nil {
-		return nil, err
-	}
-	first := db.newLoader(described, chosen)
-	return func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-		// A guard follows its table anew after DDL, which may have changed the key.
-		t := latest.Load()
-		if t == outdated || t.key == described.key && t.lookup == described.lookup {
-			return first.Load(ctx, keys)
+	return sqldb.JSONLoader(ctx, source{db: db, name: table, key: key}, columns)
+}
+
+// Read implements [doorlist.Reader].
+func (src source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	return sqldb.Reader{Layout: src.layout, Outdated: outdated}.Read(ctx, query, each)
+}
+
+// outdated reports whether a column is gone, or the key's type has changed.
+func outdated(err error) bool {
+	const undefinedColumn, undefinedOperator = "42703", "42883"
+	state := sqlState(err)
+	return state == undefinedColumn || state == undefinedOperator
+}
+
+func (src source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
+	// DDL can change the key's type, and a guard then describes the table again.
+	t := src.history().table.Load()
+	if fresh || t == nil {
+		if t, err = src.db.describe(ctx, src.name, src.key); err != nil {
+			return sqldb.Layout{}, err
 		}
-		chosen, err := t.schema.Select(t.key.name, columns)
-		if err != nil {
-			return nil, err
-		}
-		return db.newLoader(t, chosen).Load(ctx, keys)
+		src.history().table.Store(t)
+	}
+	return sqldb.Layout{
+		Schema: t.schema, Key: t.key.name, BinaryKey: t.keys.sql == byteaType, From: t.lookup,
+		Select: func(columns []string, _ bool) (string, sqldb.Querier) {
+			return sqldb.SelectList(`"`, columns), unprepared{src.db.loads.DB}
+		},
+		Match: t.matchKeys, Spell: sqldb.Spell, Format: format,
 	}, nil
 }
 
-func (db *DB) newLoader(t *table, columns []string) *sqldb.Loader {
+// matchKeys is [sqldb.Layout.Match]. One array is quicker to plan than a list.
+func (t *table) matchKeys(keys []string) (condition string, args []any) {
 	// A text key is left untyped, so that it is compared as the column's type is.
-	cast := ""
-	bind := func(key string) (any, bool) {
-		_, err := t.keys.identify(nil, key)
-		return key, !errors.Is(err, doorlist.ErrInvalidKey)
+	cast, elements := "", make([]string, 0, len(keys))
+	for _, key := range keys {
+		var valid bool
+		switch {
+		case t.keys.kind == doorlist.Signed:
+			_, err := strconv.ParseInt(key, 10, 64)
+			cast, valid = "::int8[]", err == nil
+		case t.keys.sql == byteaType:
+			cast, valid, key = "::bytea[]", true, `\x`+hex.EncodeToString([]byte(key))
+		default:
+			_, err := t.keys.identify(nil, key)
+			valid = !errors.Is(err, doorlist.ErrInvalidKey)
+		}
+		if valid {
+			elements = append(elements, key)
+		}
 	}
-	switch {
-	case t.keys.kind == doorlist.Signed:
-		cast, bind = "::int8", sqldb.BindSigned
-	case t.keys.sql == byteaType:
-		cast, bind = "::bytea", func(key string) (any, bool) { return `\x` + hex.EncodeToString([]byte(key)), true }
+	if len(elements) == 0 {
+		return "", nil
 	}
-	return &sqldb.Loader{
-		DB:          unprepared{db.loads.DB},
-		Select:      sqldb.SelectList(`"`, columns),
-		Table:       t.lookup,
-		Key:         quote(t.key.name),
-		KeyName:     t.key.name,
-		Placeholder: func(n int) string { return "$" + strconv.Itoa(n) + cast },
-		Bind:        bind,
-		Format:      format,
-	}
+	return quote(t.key.name) + " = ANY ($1" + cast + ")", []any{elements}
 }
 
 // unprepared keeps no statements, each of which would fail once after an ALTER TABLE.

@@ -76,7 +76,7 @@ func (f *feed) deliver(entries []changetable.Entry[any]) error {
 			if e.Source != source {
 				continue
 			}
-			if id, ok := sub.table.keyType.id(e.Key); ok || e.Op == changetable.DropValues {
+			if id, ok := sub.id(e.Key); ok || e.Op == changetable.DropValues {
 				e.Op.Deliver(sub.Sink, id)
 			}
 		}

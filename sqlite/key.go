@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -112,7 +113,12 @@ func (k keyType) describe(t *doorlist.Table) {
 	default:
 		t.Kind, t.Identify = doorlist.Text, k.identify
 	}
+	t.Exact = exact
 }
+
+// exact is [doorlist.Table.Exact]. The built-in collations are simple enough to
+// copy in full, but SQLite defines no result for text with a NUL or bad UTF-8.
+func exact(key string) bool { return strings.IndexByte(key, 0) < 0 && utf8.ValidString(key) }
 
 // numeral matches all text that SQLite might convert to a number. It stops
 // reading at a NUL in some versions.
@@ -179,6 +185,14 @@ func spell(stored any) string {
 		return strconv.FormatInt(n, 10)
 	}
 	return sqldb.Spell(stored)
+}
+
+// bind returns a key as a query argument, or false if no row can have it.
+func (k keyType) bind(key string) (any, bool) {
+	if k.affinity == integerAffinity {
+		return sqldb.BindSigned(key)
+	}
+	return key, true
 }
 
 // placeholder returns the SQL that compares a lookup's nth key with the column.

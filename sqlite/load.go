@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -15,81 +14,82 @@ import (
 // JSONLoader returns a guard's Load that reads each row as one JSON object,
 // with the key and the given columns; "*" stands for all of them.
 func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error) {
-	l := &jsonLoader{pool: db.loads, table: table, key: key, columns: columns}
-	if _, err := l.prepare(ctx); err != nil {
-		return nil, err
-	}
-	return l.load, nil
+	return sqldb.JSONLoader(ctx, &source{db: db, table: table, key: key}, columns)
 }
 
-type jsonLoader struct {
-	pool       *sql.DB
-	table, key string
-	columns    []string
-	current    atomic.Pointer[versionedLoader]
+// Read implements [doorlist.Reader].
+func (s *source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	outdated := func(err error) bool { return strings.Contains(err.Error(), "no such column") }
+	return sqldb.Reader{Layout: s.layout, Outdated: outdated}.Read(ctx, query, each)
 }
 
-type versionedLoader struct {
-	sqldb.Loader
-	definition string // the CREATE TABLE statement that it was made for
+// A versionedLayout is a layout with the CREATE TABLE statement that it was made for.
+type versionedLayout struct {
+	sqldb.Layout
+	definition string
 }
 
 const selectDefinition = "SELECT coalesce(max(sql), '') FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE"
 
-func (l *jsonLoader) load(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-	var definition string
-	err := l.pool.QueryRowContext(ctx, selectDefinition, l.table).Scan(&definition)
-	loader := l.current.Load()
-	if err == nil && definition != loader.definition {
-		loader, err = l.prepare(ctx)
+// layout looks at the table's definition each time, since a key of the wrong
+// type would cause no error: it would find nothing.
+func (s *source) layout(ctx context.Context, fresh bool) (sqldb.Layout, error) {
+	if latest := s.latest.Load(); latest != nil && !fresh {
+		var definition string
+		if err := s.db.loads.QueryRowContext(ctx, selectDefinition, s.table).Scan(&definition); err != nil {
+			return sqldb.Layout{}, fmt.Errorf("loading rows of %q: %w", s.table, err)
+		}
+		if definition == latest.definition {
+			return latest.Layout, nil
+		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("loading rows of %q: %w", l.table, err)
-	}
-	return loader.Load(ctx, keys)
-}
-
-func (l *jsonLoader) prepare(ctx context.Context) (*versionedLoader, error) {
-	return inSnapshot(ctx, l.pool, func(tx *sql.Tx) (*versionedLoader, error) {
-		t, err := describe(ctx, tx, l.table, l.key)
+	return inSnapshot(ctx, s.db.loads, func(tx *sql.Tx) (sqldb.Layout, error) {
+		t, err := describe(ctx, tx, s.table, s.key)
 		if err != nil {
-			return nil, err
+			return sqldb.Layout{}, err
 		}
-		columns, err := t.Select(t.key.name, l.columns)
-		if err != nil {
-			return nil, err
+		latest := &versionedLayout{Layout: t.layout(s.db.loads, s.uuids)}
+		if err := tx.QueryRowContext(ctx, selectDefinition, s.table).Scan(&latest.definition); err != nil {
+			return sqldb.Layout{}, err
 		}
-		if columns == nil {
-			columns = t.Columns
-		}
-		loader := &versionedLoader{Loader: t.loader(l.pool, columns)}
-		if err := tx.QueryRowContext(ctx, selectDefinition, l.table).Scan(&loader.definition); err != nil {
-			return nil, err
-		}
-		l.current.Store(loader)
-		return loader, nil
+		s.latest.Store(latest)
+		return latest.Layout, nil
 	})
 }
 
-func (t *table) loader(pool *sql.DB, columns []string) sqldb.Loader {
+func (t *table) layout(pool *sql.DB, uuids bool) sqldb.Layout {
+	key := name(t.Table) + "." + name(t.key.name)
+	layout := sqldb.Layout{
+		Schema: t.Schema, Key: t.key.name, BinaryKey: t.keyType.affinity == blobAffinity, From: name(t.Table),
+		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
+			return t.selectList(columns, asJSON), pool
+		},
+		Match:  sqldb.In(key, t.keyType.bind, t.keyType.placeholder),
+		Spell:  spell,
+		Format: func(c *sql.ColumnType) sqldb.Format { return t.column(c.Name()).format() },
+	}
+	if t.comparesUUIDs(uuids) {
+		layout.BinaryKey, layout.Match, layout.Spell = true, matchUUIDs(key), spellUUID
+	}
+	return layout
+}
+
+func (t *table) selectList(columns []string, asJSON bool) string {
+	if columns == nil {
+		columns = t.Columns
+	}
 	list := make([]string, len(columns))
 	for i, column := range columns {
-		value := asStored(column)
-		if t.column(column).format() == sqldb.JSON && column != t.key.name { // a blob may be JSONB
-			value = fmt.Sprintf("iif(typeof(%s) = 'blob' AND json_valid(%[1]s, 8), json(%[1]s), %[1]s)", name(column))
+		value := name(column)
+		switch {
+		case asJSON && t.column(column).format() == sqldb.JSON && column != t.key.name: // a blob may be JSONB
+			value = fmt.Sprintf("iif(typeof(%s) = 'blob' AND json_valid(%[1]s, 8), json(%[1]s), %[1]s)", value)
+		case asJSON, column == t.key.name:
+			value = asStored(column)
 		}
 		list[i] = value + " AS " + name(column)
 	}
-	loader := sqldb.Loader{
-		DB: pool, Select: strings.Join(list, ", "), Table: name(t.Table),
-		Key: name(t.Table) + "." + name(t.key.name), KeyName: t.key.name,
-		Placeholder: t.keyType.placeholder, Spell: spell,
-		Format: func(c *sql.ColumnType) sqldb.Format { return t.column(c.Name()).format() },
-	}
-	if t.keyType.affinity == integerAffinity {
-		loader.Bind = sqldb.BindSigned
-	}
-	return loader
+	return strings.Join(list, ", ")
 }
 
 func (c column) format() sqldb.Format {

@@ -34,14 +34,29 @@ type DB struct {
 	database *doorlist.Database
 }
 
+// An Option configures [Open].
+type Option func(*options)
+
+type options struct{ limits doorlist.Limits }
+
+// WithLimits bounds what the guards ask of the database.
+func WithLimits(limits doorlist.Limits) Option { return func(o *options) { o.limits = limits } }
+
 // Open opens the existing database file that a URL of the form "sqlite:PATH"
 // names. PATH is taken as it stands: it has no escapes and no parameters.
-func Open(ctx context.Context, url string) (*DB, error) {
+func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
+	var o options
+	for _, apply := range opts {
+		apply(&o)
+	}
+	if err := o.limits.Validate(); err != nil {
+		return nil, fmt.Errorf("opening a SQLite database: %w", err)
+	}
 	path, ok := strings.CutPrefix(url, "sqlite:")
 	if path = strings.TrimPrefix(path, "//"); !ok || path == "" {
 		return nil, errors.New("opening a SQLite database: write its URL as sqlite:PATH, such as sqlite:shop.db")
 	}
-	db, err := open(ctx, path)
+	db, err := open(ctx, path, o.limits)
 	if err != nil {
 		return nil, fmt.Errorf("opening the SQLite database %s: %w: give the path of an existing database file, "+
 			"in a directory that this user may write to", path, err)
@@ -49,7 +64,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	return db, nil
 }
 
-func open(ctx context.Context, path string) (*DB, error) {
+func open(ctx context.Context, path string, limits doorlist.Limits) (*DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -62,16 +77,16 @@ func open(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{place: host + ":" + path, loads: file.pool(doorlist.MaxLoads), own: file.pool(doorlist.MaxFeedConns)}
+	db := &DB{place: host + ":" + path, loads: file.pool(limits.Loads()), own: file.pool(doorlist.MaxFeedConns)}
 	db.feed = newFeed(file, db.own)
-	db.database = doorlist.NewDatabase(db.feed)
+	db.database = doorlist.NewDatabaseWithLimits(db.feed, limits)
 	if _, err := schemaVersion(ctx, db.own); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
 
-// SQL returns a pool of [doorlist.MaxLoads] connections, for a guard's Load.
+// SQL returns the pool of loads, for a guard's Load. It has [doorlist.Limits.Loads] connections.
 func (db *DB) SQL() *sql.DB { return db.loads }
 
 // Close closes the database. Close its guards first.

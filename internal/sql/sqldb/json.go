@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // A Format says how a column's values appear in JSON, where the driver's Go
@@ -30,6 +32,10 @@ const (
 	Float32                 // a float that the driver has widened, with its own few digits
 )
 
+// spare is the room left after a value, so that the narrow columns which follow
+// a wide one do not move it.
+const spare = 512
+
 // appendJSON appends a value from a database/sql driver to dst.
 func appendJSON(dst []byte, format Format, value any) ([]byte, error) {
 	switch v := value.(type) {
@@ -37,7 +43,7 @@ func appendJSON(dst []byte, format Format, value any) ([]byte, error) {
 		if format == Native {
 			format = Text
 		}
-		return appendBytes(dst, format, []byte(v)), nil
+		return appendBytes(dst, format, unsafe.Slice(unsafe.StringData(v), len(v))), nil // only read, and may be wide
 	case []byte:
 		return appendBytes(dst, format, v), nil
 	case time.Time:
@@ -70,18 +76,20 @@ func appendJSON(dst []byte, format Format, value any) ([]byte, error) {
 
 func appendBytes(dst []byte, format Format, b []byte) []byte {
 	if format == Native || format == Binary || !utf8.Valid(b) {
+		dst = slices.Grow(dst, base64.StdEncoding.EncodedLen(len(b))+spare)
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), b), '"')
 	}
-	text := string(b)
 	switch format {
-	case Number:
-		b = trimZeroFill(b)
-		fallthrough
-	case JSON:
-		if out := bytes.NewBuffer(dst); json.Compact(out, b) == nil {
+	case Number, JSON:
+		value := b
+		if format == Number {
+			value = trimZeroFill(b)
+		}
+		if out := bytes.NewBuffer(slices.Grow(dst, len(b)+spare)); json.Compact(out, value) == nil {
 			return out.Bytes()
 		}
 	case LocalTime, UTCTime:
+		text := string(b)
 		if _, err := time.Parse(time.DateTime, text); err == nil {
 			text = strings.Replace(text, " ", "T", 1)
 			if format == UTCTime {
@@ -90,8 +98,9 @@ func appendBytes(dst []byte, format Format, b []byte) []byte {
 		} else if _, err := time.Parse(time.DateTime+"Z07:00", text); err == nil {
 			text = strings.Replace(text, " ", "T", 1)
 		}
+		return appendString(dst, text)
 	}
-	return appendString(dst, text)
+	return appendString(dst, b)
 }
 
 // trimZeroFill drops the leading zeros of a ZEROFILL column, which JSON forbids.
@@ -102,11 +111,34 @@ func trimZeroFill(number []byte) []byte {
 	return number
 }
 
-// appendString appends text to dst as a JSON string.
-func appendString(dst []byte, text string) []byte {
-	out := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // neither a string nor a buffer can fail
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+// appendString appends valid UTF-8 to dst as a JSON string. Package json would
+// copy a wide value three times.
+func appendString[T string | []byte](dst []byte, text T) []byte {
+	size := len(text) + 2
+	for i := range len(text) {
+		if needsEscape(text[i]) {
+			size += len(escape(text[i])) - 1
+		}
+	}
+	if cap(dst)-len(dst) < size {
+		dst = slices.Grow(dst, size+min(size, spare))
+	}
+	dst = append(dst, '"')
+	start := 0
+	for i := 0; size > len(text)+2 && i < len(text); i++ {
+		if needsEscape(text[i]) {
+			dst = append(append(dst, text[start:i]...), escape(text[i])...)
+			start = i + 1
+		}
+	}
+	return append(append(dst, text[start:]...), '"')
+}
+
+func needsEscape(c byte) bool { return c < ' ' || c == '"' || c == '\\' }
+
+func escape(c byte) string {
+	if i := strings.IndexByte("\"\\\b\f\n\r\t", c); i >= 0 {
+		return `\"\\\b\f\n\r\t`[2*i : 2*i+2]
+	}
+	return fmt.Sprintf(`\u%04x`, c)
 }

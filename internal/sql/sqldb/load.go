@@ -8,34 +8,173 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
-// A Loader reads rows by key, as JSON objects. It takes names and types from
-// each result, so it keeps working when the table is altered.
-type Loader struct {
-	DB Querier
-	// Select is the select list; Table and Key are quoted names.
-	Select, Table, Key string
-	// KeyName is the name of the key's column in the result.
-	KeyName string
-	// Placeholder returns the SQL for the nth argument, from 1. Nil means "?".
-	Placeholder func(n int) string
-	// Bind returns a key as a query argument, or false if no row can have it.
-	// Nil binds the string.
-	Bind func(key string) (any, bool)
-	// Spell returns a stored key as text. Nil means [Spell].
+// maxBatchBytes is how much a read of several keys may take from the database.
+const maxBatchBytes = 4 << 20
+
+// A Reader is the [doorlist.Reader] of a SQL table.
+type Reader struct {
+	// Layout describes the table. Unless fresh is set, it may return the latest
+	// description that anyone has made.
+	Layout func(ctx context.Context, fresh bool) (Layout, error)
+	// Outdated reports whether a query may have failed because the table was altered.
+	Outdated func(error) bool
+}
+
+// A Layout says how to read a table as it was described. Names and types come
+// from each result, so it outlasts most changes to the table.
+type Layout struct {
+	Schema Schema
+	// Key is the name of the key column, and BinaryKey says that it holds bytes.
+	Key       string
+	BinaryKey bool
+	// From is the table as SQL.
+	From string
+	// Select returns the select list for columns, or for all if that is nil, and
+	// where to run it. For JSON, a column that the driver parses into a time may
+	// come again at the end of the list, as the text to use instead.
+	Select func(columns []string, asJSON bool) (list string, db Querier)
+	// Match returns the condition that finds keys, with no arguments if no row can have any.
+	Match func(keys []string) (condition string, args []any)
+	// Spell returns a stored key as text.
 	Spell func(stored any) string
-	// Format says how to encode a column. Nil means [Native].
+	// Format says how to encode a column as JSON.
 	Format func(*sql.ColumnType) Format
 }
 
-// BindSigned is [Loader.Bind] for a signed integer column.
+// Read implements [doorlist.Reader].
+func (r Reader) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	checking := len(query.Keys) == 0
+	layout, err := r.Layout(ctx, checking)
+	if err != nil {
+		return err
+	}
+	if checking {
+		return layout.Schema.Has(query.Columns)
+	}
+
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	rows, err := layout.query(ctx, query)
+	if err != nil && r.Outdated(err) {
+		// A column that is known to be gone is not looked for again by every load.
+		if layout.Schema.Has(query.Columns) == nil {
+			if layout, err = r.Layout(ctx, true); err != nil {
+				return err
+			}
+		}
+		if err := layout.Schema.Has(query.Columns); err != nil {
+			return fmt.Errorf("a served column has been dropped or renamed: %w: "+
+				"restore it, or take it out of the served columns or the struct, and restart", err)
+		}
+		rows, err = layout.query(ctx, query)
+	}
+	if rows != nil {
+		defer rows.Close()
+		err = layout.deliver(rows, query, each, abandon)
+	}
+	if err != nil {
+		return fmt.Errorf("loading rows of %s: %w", layout.From, err)
+	}
+	return nil
+}
+
+// query returns no rows and no error if the column can hold none of the keys.
+func (l Layout) query(ctx context.Context, query doorlist.Query) (*sql.Rows, error) {
+	keys := query.Keys
+	if query.UUIDs && !l.BinaryKey {
+		keys = make([]string, 0, len(keys))
+		for _, key := range query.Keys {
+			if id, ok := keytext.ParseUUID(key); ok {
+				keys = append(keys, string(keytext.AppendUUID(nil, id)))
+			}
+		}
+	}
+	condition, args := l.Match(keys)
+	if len(args) == 0 {
+		return nil, nil
+	}
+	columns := l.Schema.spell(query.Columns)
+	if !slices.Contains(columns, l.Key) {
+		columns = append(columns, l.Key)
+	}
+	if query.JSON {
+		columns = l.Schema.inTableOrder(columns)
+	}
+	list, db := l.Select(columns, query.JSON)
+	return db.QueryContext(ctx, "SELECT "+list+" FROM "+l.From+" WHERE "+condition, args...)
+}
+
+// deliver passes on the rows. abandon drops their connection.
+func (l Layout) deliver(rows *sql.Rows, query doorlist.Query, each func(doorlist.Row) error, abandon func()) error {
+	row, err := newRow(rows, l)
+	if err != nil {
+		return err
+	}
+	for total, count := 0, 1; rows.Next(); count++ {
+		if err := row.measure(); err != nil {
+			return err
+		}
+		if total += row.size; total > maxBatchBytes && len(query.Keys) > 1 {
+			if len(query.Keys) > 2*count { // closing the rows would read all the rest
+				abandon()
+			}
+			return doorlist.ErrBatchTooLarge
+		}
+		if err := each(row); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// JSONLoader returns a Load that reads the key and columns as JSON objects, once
+// it has checked them.
+func JSONLoader(ctx context.Context, reader doorlist.Reader, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error) {
+	load := func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
+		found := make(map[string]json.RawMessage, len(keys))
+		err := reader.Read(ctx, doorlist.Query{Keys: keys, Columns: columns, JSON: true}, func(row doorlist.Row) (err error) {
+			found[row.Key()], err = row.JSON()
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return found, nil
+	}
+	if _, err := load(ctx, nil); err != nil {
+		return nil, err
+	}
+	return load, nil
+}
+
+// In returns a [Layout.Match] that lists the keys. bind returns a key as a query
+// argument, or false if no row can have it; placeholder returns the SQL for the
+// nth argument, from 1.
+func In(column string, bind func(key string) (any, bool), placeholder func(n int) string) func([]string) (string, []any) {
+	return func(keys []string) (string, []any) {
+		args, placeholders := make([]any, 0, len(keys)), make([]string, 0, len(keys))
+		for _, key := range keys {
+			if arg, ok := bind(key); ok {
+				args = append(args, arg)
+				placeholders = append(placeholders, placeholder(len(args)))
+			}
+		}
+		return column + " IN (" + strings.Join(placeholders, ",") + ")", args
+	}
+}
+
+// BindSigned binds a key of a signed integer column: see [In].
 func BindSigned(key string) (any, bool) {
 	n, err := strconv.ParseInt(key, 10, 64)
 	return n, err == nil
 }
 
-// BindUnsigned is [Loader.Bind] for an unsigned integer column.
+// BindUnsigned binds a key of an unsigned integer column: see [In].
 func BindUnsigned(key string) (any, bool) {
 	n, err := strconv.ParseUint(key, 10, 64)
 	return n, err == nil
@@ -43,87 +182,13 @@ func BindUnsigned(key string) (any, bool) {
 
 // Spell returns a driver's value as text.
 func Spell(value any) string {
-	if b, ok := value.([]byte); ok {
-		return string(b)
+	switch v := value.(type) {
+	case []byte:
+		return string(v)
+	case string:
+		return v
+	case int64:
+		return strconv.FormatInt(v, 10)
 	}
 	return fmt.Sprint(value)
-}
-
-// Load returns the rows that have the given keys, by their stored spelling.
-func (l Loader) Load(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-	var args []any
-	var placeholders []string
-	for _, key := range keys {
-		arg, ok := any(key), true
-		if l.Bind != nil {
-			arg, ok = l.Bind(key)
-		}
-		if !ok {
-			continue
-		}
-		args = append(args, arg)
-		placeholder := "?"
-		if l.Placeholder != nil {
-			placeholder = l.Placeholder(len(args))
-		}
-		placeholders = append(placeholders, placeholder)
-	}
-	found := make(map[string]json.RawMessage, len(args))
-	if len(args) == 0 {
-		return found, nil
-	}
-	query := fmt.Sprintf("SELECT %s FROM %s WHERE %s IN (%s)", l.Select, l.Table, l.Key, strings.Join(placeholders, ","))
-	if err := l.read(ctx, found, query, args); err != nil {
-		return nil, fmt.Errorf("loading rows of %s: %w", l.Table, err)
-	}
-	return found, nil
-}
-
-func (l Loader) read(ctx context.Context, found map[string]json.RawMessage, query string, args []any) error {
-	rows, err := l.DB.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	columns, err := rows.ColumnTypes()
-	if err != nil {
-		return err
-	}
-	key := slices.IndexFunc(columns, func(c *sql.ColumnType) bool { return c.Name() == l.KeyName })
-	if key < 0 { // an ALTER TABLE may have changed the case of its name
-		key = slices.IndexFunc(columns, func(c *sql.ColumnType) bool { return strings.EqualFold(c.Name(), l.KeyName) })
-	}
-	if key < 0 {
-		return fmt.Errorf("the key column %q is not among the columns returned", l.KeyName)
-	}
-	spell := l.Spell
-	if spell == nil {
-		spell = Spell
-	}
-
-	values, dest := make([]any, len(columns)), make([]any, len(columns))
-	labels, formats := make([][]byte, len(columns)), make([]Format, len(columns))
-	separator := byte('{')
-	for i, column := range columns {
-		dest[i] = &values[i]
-		labels[i] = append(appendString([]byte{separator}, column.Name()), ':')
-		separator = ','
-		if l.Format != nil {
-			formats[i] = l.Format(column)
-		}
-	}
-	var object []byte
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
-		}
-		object = object[:0]
-		for i, value := range values {
-			if object, err = appendJSON(append(object, labels[i]...), formats[i], value); err != nil {
-				return fmt.Errorf("column %q: %w", columns[i].Name(), err)
-			}
-		}
-		found[spell(values[key])] = slices.Concat(object, []byte{'}'})
-	}
-	return rows.Err()
 }

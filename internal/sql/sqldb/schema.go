@@ -1,14 +1,17 @@
 // Package sqldb holds what the SQL sources share: choosing columns, scanning
-// keys, loading rows as JSON, reporting checks, running set-up plans and keeping
+// keys, reading rows, reporting checks, running set-up plans and keeping
 // track of subscriptions.
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/doorlist-go/doorlist"
 )
 
 // A Querier is a pool, a connection or a transaction.
@@ -81,27 +84,37 @@ func (s Schema) Key(name string) (string, error) {
 	return column, nil
 }
 
-// Select returns the key and the wanted columns in table order, or nil if "*"
-// is among them.
-func (s Schema) Select(key string, wanted []string) ([]string, error) {
-	chosen := map[string]bool{key: true}
-	for _, name := range wanted {
-		if name == "*" {
-			continue
+// Has returns a [doorlist.ColumnError] for the first of columns, other than "*",
+// that the table lacks.
+func (s Schema) Has(columns []string) error {
+	for _, name := range columns {
+		if _, err := s.column(name); err != nil && name != "*" {
+			return err
 		}
-		column, err := s.column(name)
-		if err != nil {
-			return nil, err
-		}
-		chosen[column] = true
 	}
-	if slices.Contains(wanted, "*") {
-		return nil, nil
-	}
-	return slices.DeleteFunc(slices.Clone(s.Columns), func(c string) bool { return !chosen[c] }), nil
+	return nil
 }
 
-// SelectList returns the result of [Schema.Select] as SQL, quoted with mark.
+// spell returns columns as the table spells them, or as they are if it lacks them.
+func (s Schema) spell(columns []string) []string {
+	spelled := make([]string, len(columns), len(columns)+1)
+	for i, name := range columns {
+		column, _ := s.column(name)
+		spelled[i] = cmp.Or(column, name)
+	}
+	return spelled
+}
+
+// inTableOrder sorts columns and drops repeats. It returns nil if "*" is among them.
+func (s Schema) inTableOrder(columns []string) []string {
+	if slices.Contains(columns, "*") {
+		return nil
+	}
+	slices.SortFunc(columns, func(a, b string) int { return slices.Index(s.Columns, a) - slices.Index(s.Columns, b) })
+	return slices.Compact(columns)
+}
+
+// SelectList returns columns as SQL, quoted with mark, or "*" for nil.
 func SelectList(mark string, columns []string) string {
 	if columns == nil {
 		return "*"
@@ -122,7 +135,7 @@ func (s Schema) column(name string) (string, error) {
 			return column, nil
 		}
 	}
-	return "", fmt.Errorf("table %q has no column %q: its columns are %s", s.Table, name, strings.Join(s.Columns, ", "))
+	return "", &doorlist.ColumnError{Table: s.Table, Column: name, Columns: s.Columns}
 }
 
 func (s Schema) keys() []string {
