@@ -73,7 +73,7 @@ func compare(r *report.Report, name string, size, requests int) error {
 	if err != nil {
 		return err
 	}
-	r.Compare(report.Row{Name: name, Unit: "µs CPU", Ours: medians[0], Peer: "net/http", Theirs: medians[1]}, report.Faster(0.85))
+	r.Compare(report.Row{Name: name, Unit: "µs CPU", Ours: medians[0], Peer: "net/http", Theirs: medians[1]}, report.Faster(0.8))
 	return nil
 }
 

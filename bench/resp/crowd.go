@@ -50,7 +50,7 @@ func (b bench) crowded(ctx context.Context) error {
 	}
 	m, err := b.Medians(trials...)
 	if err == nil {
-		b.Compare(report.Row{Name: cpuRow, Unit: "µs CPU", Ours: m[0], Peer: "50 connections", Theirs: m[1]}, report.AtMost(2))
+		b.Compare(report.Row{Name: cpuRow, Unit: cpuUnit, Ours: m[0], Peer: "50 connections", Theirs: m[1]}, report.AtMost(2))
 		b.Note(memoryRow, "KB", crowds[0].Kilobytes)
 	}
 	return err

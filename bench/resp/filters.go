@@ -11,10 +11,15 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 )
 
-const rate = 0.01
+const (
+	rate      = 0.01
+	loadedRow = "BF.EXISTS, loaded from RedisBloom, pipeline 64"
+)
 
 // A filterRow is one line of the report.
 type filterRow struct {
@@ -23,14 +28,24 @@ type filterRow struct {
 	target               float64
 }
 
+// unit is the time that clients see if they do not pipeline: the kernel is then
+// most of the server's CPU.
+func (r filterRow) unit() string {
+	if r.depth == 1 {
+		return elapsedUnit
+	}
+	return cpuUnit
+}
+
 func (b bench) filterRows() []filterRow {
 	return slices.DeleteFunc([]filterRow{
-		{"BF.EXISTS, pipeline 64", "BF.EXISTS", 1, 64, 400, 2},
-		{"BF.MEXISTS of 100, pipeline 64", "BF.MEXISTS", 100, 64, 16, 2},
-		{"BF.EXISTS, no pipeline", "BF.EXISTS", 1, 1, 1200, 0.9},
-		{"BF.MEXISTS of 100, no pipeline", "BF.MEXISTS", 100, 1, 600, 0.9},
-		{"BF.ADD, pipeline 64", "BF.ADD", 1, 64, 300, 2},
-		{"BF.ADD, no pipeline", "BF.ADD", 1, 1, 800, 0.9},
+		{"BF.EXISTS, pipeline 64", "BF.EXISTS", 1, 64, 400, 2.5},
+		{"BF.MEXISTS of 100, pipeline 64", "BF.MEXISTS", 100, 64, 16, 2.5},
+		{"BF.EXISTS, no pipeline", "BF.EXISTS", 1, 1, 1200, 0.8},
+		{"BF.MEXISTS of 100, no pipeline", "BF.MEXISTS", 100, 1, 600, 0.8},
+		{loadedRow, "BF.EXISTS", 1, 64, 400, 1.5},
+		{"BF.ADD, pipeline 64", "BF.ADD", 1, 64, 300, 2.5},
+		{"BF.ADD, no pipeline", "BF.ADD", 1, 1, 800, 0.8},
 	}, func(row filterRow) bool { return !b.Wants(row.name) })
 }
 
@@ -67,13 +82,16 @@ func (b bench) filters(ctx context.Context, addr string, items int) error {
 		row.rounds = b.rounds(row.rounds)
 		switch {
 		case row.command != "BF.ADD":
-			if err = f.fill(ctx, ours, peer); err == nil {
-				err = b.compare(row.name, row.target, ours, peer, func(s *server) (float64, error) { return f.read(ctx, s, row) })
+			if err = f.fill(ctx, ours, peer); err == nil && row.name == loadedRow {
+				err = f.copy(ctx, peer, ours)
+			}
+			if err == nil {
+				err = b.compare(row.name, row.unit(), row.target, ours, peer, func(s *server) (float64, error) { return f.read(ctx, s, row) })
 			}
 		case fsync == "":
 			b.Skip(row.name, "no equal durability: start RedisBloom with --appendonly yes")
 		default:
-			err = b.compare(row.name+", fsync "+fsync, row.target, ours, peer, func(s *server) (float64, error) { return f.add(ctx, s, row) })
+			err = b.compare(row.name+", fsync "+fsync, row.unit(), row.target, ours, peer, func(s *server) (float64, error) { return f.add(ctx, s, row) })
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", row.name, err)
@@ -114,12 +132,26 @@ func (f *filter) fill(ctx context.Context, servers ...*server) error {
 	return nil
 }
 
+// copy replaces the filter on one server with that of another.
+func (f *filter) copy(ctx context.Context, from, to *server) error {
+	f.filled = false
+	err := to.Del(ctx, f.name).Err()
+	for cursor := int64(0); err == nil; {
+		var chunk redis.ScanDump
+		if chunk, err = from.BFScanDump(ctx, f.name, cursor).Result(); err != nil || chunk.Iter == 0 {
+			break
+		}
+		cursor, err = chunk.Iter, to.BFLoadChunk(ctx, f.name, chunk.Iter, chunk.Data).Err()
+	}
+	return err
+}
+
 // read asks for present and absent items in equal parts, in no order that a
 // branch predictor can learn. No absent item is asked for twice.
 func (f *filter) read(ctx context.Context, s *server, row filterRow) (float64, error) {
 	first := f.fresh
 	f.fresh += connections * row.depth * row.rounds * row.width
-	cpu, share, err := f.run(ctx, s, row, func(n int) (int, bool) {
+	cost, share, err := f.run(ctx, s, row, func(n int) (int, bool) {
 		mixed := uint64(first+n) * 0x9e3779b97f4a7c15
 		if mixed = (mixed ^ mixed>>32) * 0x9e3779b97f4a7c15; mixed>>63 == 0 {
 			return int(mixed>>16) % f.items, true
@@ -129,7 +161,7 @@ func (f *filter) read(ctx context.Context, s *server, row filterRow) (float64, e
 	if err == nil && share > 0.5+3*rate {
 		err = fmt.Errorf("%s found %.1f%% of the items, of which half are absent", s.name, 100*share)
 	}
-	return cpu, err
+	return cost, err
 }
 
 // add fills a new filter.
@@ -138,19 +170,19 @@ func (f *filter) add(ctx context.Context, s *server, row filterRow) (float64, er
 	if err := f.reserve(ctx, s, max(f.items, connections*row.depth*row.rounds)); err != nil {
 		return 0, err
 	}
-	cpu, share, err := f.run(ctx, s, row, func(n int) (int, bool) { return n, false })
+	cost, share, err := f.run(ctx, s, row, func(n int) (int, bool) { return n, false })
 	if err == nil && share < 1-rate {
 		err = fmt.Errorf("%s took only %.1f%% of the items as new", s.name, 100*share)
 	}
-	return cpu, err
+	return cost, err
 }
 
-// run sends a row's commands, and returns the CPU time and the share of answers
+// run sends a row's commands, and returns the cost of each and the share of answers
 // that were 1. item gives the nth item, and whether its answer must be 1.
-func (f *filter) run(ctx context.Context, s *server, row filterRow, item func(n int) (int, bool)) (cpu, share float64, err error) {
+func (f *filter) run(ctx context.Context, s *server, row filterRow, item func(n int) (int, bool)) (cost, share float64, err error) {
 	var ones atomic.Int64
 	arrayHeader := fmt.Sprintf("*%d\r\n", row.width)
-	l := load{depth: row.depth, rounds: row.rounds}
+	l := load{depth: row.depth, rounds: row.rounds, unit: row.unit()}
 	l.write = func(w *wire.Replies, request int) {
 		w.Array(2 + row.width)
 		w.Text(row.command)
@@ -182,6 +214,6 @@ func (f *filter) run(ctx context.Context, s *server, row filterRow, item func(n 
 		ones.Add(count)
 		return nil
 	}
-	cpu, err = l.run(ctx, s)
-	return cpu, float64(ones.Load()) / float64(l.requests()*row.width), err
+	cost, err = l.run(ctx, s)
+	return cost, float64(ones.Load()) / float64(l.requests()*row.width), err
 }

@@ -12,19 +12,25 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 )
 
-const connections = 50
+const (
+	connections = 50
+
+	cpuUnit     = "µs CPU" // the server's, for each request
+	elapsedUnit = "µs"     // between replies, over all connections
+)
 
 // A load is requests numbered from zero. Each connection sends a pipeline of
 // depth requests and reads their replies, rounds times.
 type load struct {
 	depth, rounds int
+	unit          string
 	write         func(w *wire.Replies, request int) // a command is an array of bulk strings
 	check         func(r *bufio.Reader, request int) error
 }
 
 func (l load) requests() int { return connections * l.depth * l.rounds }
 
-// run returns the server's CPU time for each request, in microseconds.
+// run returns the cost of each request, in the load's unit.
 func (l load) run(ctx context.Context, s *server) (float64, error) {
 	sockets := make([]net.Conn, connections)
 	for i := range sockets {
@@ -35,13 +41,18 @@ func (l load) run(ctx context.Context, s *server) (float64, error) {
 		defer socket.Close()
 		sockets[i] = socket
 	}
-	return s.cpuEach(ctx, func() (int, error) {
+	began := time.Now()
+	cpu, err := s.cpuEach(ctx, func() (int, error) {
 		var clients errgroup.Group
 		for i, socket := range sockets {
 			clients.Go(func() error { return l.drive(socket, i*l.depth*l.rounds) })
 		}
 		return l.requests(), clients.Wait()
 	})
+	if l.unit == elapsedUnit {
+		return time.Since(began).Seconds() * 1e6 / float64(l.requests()), err
+	}
+	return cpu, err
 }
 
 func (l load) drive(socket net.Conn, first int) error {

@@ -1,5 +1,6 @@
 // Command resp measures the Redis-protocol server by its CPU time for each
-// request, since the load generator shares the machine. Run it in this module:
+// request, since the load generator shares the machine, and with no pipeline by
+// the requests a second that clients see. Run it in this module:
 //
 //	go run ./resp -redisbloom 127.0.0.1:6379
 //
@@ -51,13 +52,13 @@ func (b bench) rounds(full int) int {
 }
 
 // compare measures one workload on doorlist and on a peer.
-func (b bench) compare(name string, target float64, ours, peer *server, trial func(*server) (float64, error)) error {
+func (b bench) compare(name, unit string, target float64, ours, peer *server, trial func(*server) (float64, error)) error {
 	m, err := b.Medians(
 		func() (float64, error) { return trial(ours) },
 		func() (float64, error) { return trial(peer) },
 	)
 	if err == nil {
-		b.Compare(report.Row{Name: name, Unit: "µs CPU", Ours: m[0], Peer: peer.name, Theirs: m[1]}, report.Faster(target))
+		b.Compare(report.Row{Name: name, Unit: unit, Ours: m[0], Peer: peer.name, Theirs: m[1]}, report.Faster(target))
 	}
 	return err
 }

@@ -51,13 +51,13 @@ func (b bench) rows(ctx context.Context) error {
 
 	pick := func(request int) *row { return &rows[request*7919%len(rows)] }
 	l := load{
-		depth: 64, rounds: b.rounds(400),
+		depth: 64, rounds: b.rounds(400), unit: cpuUnit,
 		write: func(w *wire.Replies, request int) { w.Texts("GET", pick(request).key) },
 		check: func(r *bufio.Reader, request int) error {
 			return cmp.Or(expectLine(r, pick(request).header), expectLine(r, pick(request).body))
 		},
 	}
-	return b.compare(name, 1.5, ours, peer, func(s *server) (float64, error) { return l.run(ctx, s) })
+	return b.compare(name, cpuUnit, 1.5, ours, peer, func(s *server) (float64, error) { return l.run(ctx, s) })
 }
 
 func makeTable(ctx context.Context, path string) error {

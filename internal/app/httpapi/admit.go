@@ -52,8 +52,8 @@ func fromAnotherSite(r *http.Request) bool {
 	return err != nil || u.Host != r.Host
 }
 
-// namesThisMachine refuses a name that a stranger's DNS could point at the
-// loopback address, which would make the stranger's page same-origin.
+// namesThisMachine refuses a name that another site's DNS could point at the
+// loopback address, which would make that site's page same-origin.
 func namesThisMachine(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	if host == "" || strings.EqualFold(host, "localhost") { // no browser leaves it out

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -16,7 +15,6 @@ import (
 // metrics adds what only a server knows to the metrics of its guards.
 type metrics struct {
 	page    http.Handler
-	started time.Time
 	lookups map[*tables.Table]*[doorlist.Tiers]prometheus.Observer // resolved once: a lookup hashes no label
 	batches *prometheus.HistogramVec
 }
@@ -28,7 +26,6 @@ func newMetrics(config Config) *metrics {
 		Help: "Time to look up one key for an HTTP request, by the tier that answered.",
 	}, []string{"table", "tier"})
 	m := &metrics{
-		started: time.Now(),
 		lookups: make(map[*tables.Table]*[doorlist.Tiers]prometheus.Observer),
 		batches: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "doorlist_http_batch_duration_seconds", Buckets: buckets,
@@ -53,6 +50,3 @@ func newMetrics(config Config) *metrics {
 	m.page = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
 }
-
-// clock reads only the monotonic clock, at half the cost of [time.Now].
-func (m *metrics) clock() time.Duration { return time.Since(m.started) }

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
@@ -19,13 +20,14 @@ import (
 const TierHeader = "Doorlist-Tier"
 
 func (h *handler) row(w http.ResponseWriter, r *http.Request, table *tables.Table, key string) {
-	start, ctx := h.metrics.clock(), &lazyTimeout{Context: r.Context()}
-	defer ctx.stop()
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
+	defer cancel()
 	if wantsFresh(r) {
 		freshen(ctx, table.Guard, key)
 	}
 	result := ratelimit.Lookup(ctx, h.Limiter, h.client(r), table.Guard, key)
-	h.metrics.lookups[table][result.Tier].Observe((h.metrics.clock() - start).Seconds())
+	h.metrics.lookups[table][result.Tier].Observe(time.Since(start).Seconds())
 
 	header := w.Header()
 	header[TierHeader] = h.tierValues[result.Tier]
@@ -60,14 +62,15 @@ func (h *handler) batch(w http.ResponseWriter, r *http.Request, table *tables.Ta
 	if !ok {
 		return
 	}
-	start, ctx := h.metrics.clock(), &lazyTimeout{Context: r.Context()}
-	defer ctx.stop()
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
+	defer cancel()
 	if wantsFresh(r) {
 		freshen(ctx, table.Guard, keys...)
 	}
 	results := make([]tables.Result, len(keys))
 	ratelimit.LookupMany(ctx, h.Limiter, h.client(r), table.Guard, keys, results)
-	h.metrics.batches.WithLabelValues(table.Name).Observe((h.metrics.clock() - start).Seconds())
+	h.metrics.batches.WithLabelValues(table.Name).Observe(time.Since(start).Seconds())
 
 	status, worst := http.StatusOK, Problem{}
 	answers := make([]Answer, len(keys))

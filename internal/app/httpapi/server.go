@@ -11,7 +11,6 @@ import (
 
 	"github.com/doorlist-go/doorlist/internal/app/access"
 	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
-	"github.com/doorlist-go/doorlist/internal/app/socket"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 
@@ -46,15 +45,9 @@ type Demo interface {
 	Insert(ctx context.Context, table *tables.Table) (string, error)
 }
 
-// A Server is an HTTP server with the routes and their limits.
-type Server struct{ *http.Server }
-
-// Serve answers the listener's connections until the server is shut down.
-func (s Server) Serve(listener net.Listener) error { return s.Server.Serve(socket.Listener(listener)) }
-
 // NewServer returns a server that is ready to serve.
-func NewServer(config Config) Server {
-	return Server{&http.Server{
+func NewServer(config Config) *http.Server {
+	return &http.Server{
 		Handler:        newHandler(config),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
@@ -62,7 +55,7 @@ func NewServer(config Config) Server {
 		ConnState:      limitConnections(maxConnections),
 		IdleTimeout:    idleTimeout,
 		ErrorLog:       slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
-	}}
+	}
 }
 
 // limitConnections closes new connections past limit, so that clients cannot

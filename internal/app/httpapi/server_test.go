@@ -21,7 +21,7 @@ func must(t *testing.T, err error) {
 }
 
 // dial serves on loopback until the test ends, and connects.
-func dial(t *testing.T, server Server) net.Conn {
+func dial(t *testing.T, server *http.Server) net.Conn {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	served := make(chan error)

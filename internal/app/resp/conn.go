@@ -15,15 +15,14 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 )
 
-// A conn is one client's connection. Only its own goroutine uses it, or the
-// write loop while that goroutine waits.
+// A conn is one client's connection. Only its own goroutine uses it.
 type conn struct {
-	server   *Server
-	socket   net.Conn
-	client   netip.Addr
-	id       int64
-	opened   time.Time
-	stranger *list.Element // in server.strangers
+	server *Server
+	socket net.Conn
+	client netip.Addr
+	id     int64
+	opened time.Time
+	silent *list.Element // in server.silent
 
 	in           inbox
 	out          *outbox
@@ -35,7 +34,6 @@ type conn struct {
 	name         string
 	transaction  transaction
 	last         *command // pipelines repeat one command
-	writeRounds  int      // that have waited for the disk since a command that was no write
 	quitting     bool
 
 	round
@@ -60,18 +58,13 @@ func (c *conn) serve() {
 	}
 	for !c.quitting && c.receive() == nil {
 		c.runRounds()
-		if c.writeRounds >= writerRounds && !c.quitting && !c.in.partial() {
-			c.server.writeLoop.host(c)
-			c.writeRounds = 0
-			c.runRounds()
-		}
 	}
 }
 
 // runRounds runs and answers all the whole commands that have arrived.
 func (c *conn) runRounds() {
 	for more := true; more; c.settle() {
-		more = c.runCommands(0)
+		more = c.runCommands()
 	}
 }
 
@@ -159,4 +152,14 @@ func (c *conn) close() {
 		_, _ = io.Copy(io.Discard, c.socket)
 	}
 	c.socket.Close()
+}
+
+// cut closes a connection at once. Closing one with TLS would first write to it.
+func cut(socket net.Conn) { withoutTLS(socket).Close() }
+
+func withoutTLS(socket net.Conn) net.Conn {
+	if secure, ok := socket.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return socket
 }

@@ -28,20 +28,6 @@ func TestFullDisk(t *testing.T) {
 	eventually(t, "writes resume", func() bool { c.send("BF.ADD k later\r\n"); return c.read() == ":1\r\n" })
 }
 
-func TestWriteLoopAcknowledgesOnlyWhatIsSaved(t *testing.T) {
-	const limit = 1 << 20
-	s := start(t, testConfig{})
-	c := s.dial()
-	c.send(encode("BF.ADD", "k", strings.Repeat("x", limit)))
-	c.expect("a long item", ":1")
-	s.enterLoop(c)
-	free := limitFileSize(t, limit)
-	c.script("DEL k => -MISCONF...", "BF.ADD k b => -MISCONF...")
-	c.script("BF.EXISTS k a => :1")
-	free()
-	eventually(t, "writes resume", func() bool { c.send("BF.ADD k later\r\n"); return c.read() == ":1\r\n" })
-}
-
 func limitFileSize(t *testing.T, limit uint64) (free func()) {
 	var unlimited syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &unlimited))

@@ -7,8 +7,8 @@ import (
 )
 
 // runCommands runs whole commands until the round is full, and reports whether
-// it is. It stops before a command that lacks any of the required flags.
-func (c *conn) runCommands(required flags) (full bool) {
+// it is.
+func (c *conn) runCommands() (full bool) {
 	for !c.quitting && !full {
 		args, size, err := c.in.peek()
 		if err != nil {
@@ -20,9 +20,6 @@ func (c *conn) runCommands(required flags) (full bool) {
 		if c.last == nil || c.last.name != args[0] {
 			c.last = c.server.commands.find(args[0])
 		}
-		if required != 0 && (c.last == nil || c.last.flags&required != required) {
-			break
-		}
 		c.in.skip(size)
 		c.partialSince = time.Time{}
 		c.dispatch(c.last, args)
@@ -33,9 +30,6 @@ func (c *conn) runCommands(required flags) (full bool) {
 
 // dispatch checks a command, which is nil if it is unknown, and runs or queues it.
 func (c *conn) dispatch(cmd *command, args []string) {
-	if cmd == nil || cmd.flags&writes == 0 {
-		c.writeRounds = 0
-	}
 	if cmd != nil && cmd.flags&group != 0 && len(args) > 1 {
 		if cmd = c.server.commands.findIn(cmd, args[1]); cmd == nil {
 			c.reject(unknownSubcommand(args))
@@ -56,8 +50,8 @@ func (c *conn) dispatch(cmd *command, args []string) {
 	default:
 		c.run(cmd, args)
 	}
-	if c.stranger != nil && c.role != access.Nobody {
-		c.server.recognize(c)
+	if c.silent != nil && c.role != access.Nobody {
+		c.server.markActive(c)
 	}
 }
 

@@ -57,10 +57,6 @@ const (
 	// tidyAfter is how long an idle connection keeps large buffers.
 	tidyAfter = time.Second
 
-	// writerRounds is how many rounds of nothing but writes move a connection to
-	// the write loop. Moving there and back costs about what two rounds save.
-	writerRounds = 8
-
 	maxAuthFailures = 10
 )
 

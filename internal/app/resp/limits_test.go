@@ -177,7 +177,7 @@ func TestListingsHoldNobodyUp(t *testing.T) {
 	c.in.makeRoom(true)
 	must(t, c.in.fill(strings.NewReader("KEYS *\r\nSCAN 0 MATCH n*\r\n")))
 
-	full := c.runCommands(0)
+	full := c.runCommands()
 	c.unlock()
 	if !full || !c.in.partial() || len(c.reply.Bytes) > 0 {
 		t.Fatalf("under one lock it went on to the next listing, or matched names: %q", c.reply.Bytes)

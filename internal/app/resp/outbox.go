@@ -1,16 +1,21 @@
 package resp
 
 import (
+	"crypto/tls"
 	"net"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/doorlist-go/doorlist/internal/app/socket"
 )
 
-// checkEvery is how often a client that has replies to read is checked on.
-const checkEvery = 50 * time.Millisecond
+const (
+	// checkEvery is how often a client that has replies to read is checked on.
+	checkEvery = 50 * time.Millisecond
+
+	// directWait is how long a connection's own goroutine waits for one write,
+	// before it leaves the rest to the backlog and goes on reading.
+	directWait = 20 * time.Millisecond
+)
 
 // An outbox sends a connection's replies without making it wait for the client.
 // Many clients write a whole pipeline before they read any of its replies, so a
@@ -20,38 +25,25 @@ type outbox struct {
 	conn   net.Conn
 
 	mu       sync.Mutex
-	held     bool
 	progress sync.Cond
-	backlog  [][]byte      // a goroutine is writing it if it is not empty and not held
+	backlog  [][]byte      // a goroutine is writing it if it is not empty
 	unread   int           // its bytes
-	moved    time.Time     // when it last began, shrank, or grew by a round's worth, or the client took as much
+	moved    time.Time     // when it last began, shrank, or grew by a round's worth
 	grown    int           // since then
-	taken    uint64        // the rounds' worth that the client had taken at the last check
 	patience time.Duration // how long it may stand still, while send waits for room
 	watch    *time.Timer   // runs check while the backlog is being written
 	err      error
 }
 
 func newOutbox(s *Server, conn net.Conn) *outbox {
+	// The kernel wakes a write only once a third of its buffer is free. With one of
+	// megabytes, a client that reads slowly would seem not to read at all.
+	if tcp, ok := withoutTLS(conn).(*net.TCPConn); ok {
+		_ = tcp.SetWriteBuffer(roundBytes) // the default works too
+	}
 	o := &outbox{server: s, conn: conn}
 	o.progress.L = &o.mu
 	return o
-}
-
-// hold makes send keep whatever the socket does not take at once, and never
-// wait, until release. The backlog must be empty.
-func (o *outbox) hold() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.held = true
-}
-
-func (o *outbox) release() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.held = false; len(o.backlog) > 0 {
-		o.startDraining()
-	}
 }
 
 // send does not keep p. It waits only if the backlog would pass maxUnread bytes,
@@ -60,13 +52,14 @@ func (o *outbox) send(p []byte, maxUnread int) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.err == nil && len(p) > 0 {
-		if len(o.backlog) == 0 {
-			p = p[socket.WriteNow(o.conn, p):]
-		}
 		part := p[:min(len(p), roundBytes)]
+		if len(o.backlog) == 0 {
+			n := o.writeDirectly(part)
+			p, part = p[n:], part[n:]
+		}
 		switch {
 		case len(part) == 0:
-		case len(o.backlog) == 0 || o.held: // no reading by the client could make room
+		case len(o.backlog) == 0: // no reading by the client could make room
 			o.server.unread.overdraw(len(part))
 			o.enqueue(part)
 		case o.unread+len(part) > maxUnread:
@@ -85,6 +78,17 @@ func (o *outbox) send(p []byte, maxUnread int) error {
 	return o.err
 }
 
+// writeDirectly returns how much of p the client took within directWait. Any
+// other error comes again when the rest is written.
+func (o *outbox) writeDirectly(p []byte) int {
+	if _, secure := o.conn.(*tls.Conn); secure { // a write that times out breaks TLS
+		return 0
+	}
+	_ = o.conn.SetWriteDeadline(time.Now().Add(directWait))
+	n, _ := o.conn.Write(p)
+	return n
+}
+
 func (o *outbox) awaitRoom(patience time.Duration) {
 	o.patience = patience
 	o.progress.Wait()
@@ -100,12 +104,13 @@ func (o *outbox) enqueue(p []byte) {
 	o.unread += len(p)
 	if last := len(o.backlog) - 1; last > 0 && len(o.backlog[last]) < smallBuffer {
 		o.backlog[last] = append(o.backlog[last], p...)
-	} else if o.backlog = append(o.backlog, slices.Clone(p)); last < 0 && !o.held {
+	} else if o.backlog = append(o.backlog, slices.Clone(p)); last < 0 {
 		o.startDraining()
 	}
 }
 
 func (o *outbox) startDraining() {
+	_ = o.conn.SetWriteDeadline(time.Time{}) // if it fails, so does the write
 	if o.watch == nil {
 		o.watch = time.AfterFunc(checkEvery, o.check)
 	} else {
@@ -124,7 +129,7 @@ func (o *outbox) drain() {
 			o.mu.Unlock()
 			_, err := o.conn.Write(chunk)
 			if err != nil {
-				socket.Cut(o.conn) // ends the read too
+				cut(o.conn) // ends the read too
 			}
 			o.mu.Lock()
 			o.err = err
@@ -141,11 +146,8 @@ func (o *outbox) drain() {
 func (o *outbox) check() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.backlog) == 0 || o.held {
+	if len(o.backlog) == 0 {
 		return
-	}
-	if taken := socket.Delivered(o.conn) / roundBytes; taken > o.taken {
-		o.taken, o.moved, o.grown = taken, time.Now(), 0
 	}
 	patience := o.server.limits.timeout
 	if o.patience > 0 {
@@ -155,17 +157,11 @@ func (o *outbox) check() {
 	}
 	if time.Since(o.moved) > patience {
 		o.server.config.Logger.Warn("closed a Redis-protocol connection that does not read its replies", "client", o.conn.RemoteAddr(), "unread_bytes", o.unread)
-		socket.Cut(o.conn)
+		cut(o.conn)
 		return
 	}
 	o.progress.Broadcast() // other clients may have made room
 	o.watch.Reset(checkEvery)
-}
-
-func (o *outbox) empty() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return len(o.backlog) == 0
 }
 
 // wait returns once the backlog is sent or dropped.

@@ -150,10 +150,8 @@ func (r *round) unsettle(start int) *unsettled {
 func (c *conn) settle() {
 	c.unlock()
 	if len(c.unsettled) == 0 {
-		c.writeRounds = 0
 		c.send(c.reply.Bytes)
 	} else {
-		c.writeRounds++
 		c.lookUp()
 		c.splice()
 		clear(c.unsettled)

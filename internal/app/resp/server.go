@@ -6,9 +6,6 @@
 // lookup in a table leaves a gap in the replies, and a write leaves a reply that
 // is not yet true. Then the round is settled: the lookups run as batches, the
 // writes wait for the disk, and the replies go out in order, in one write.
-//
-// A connection that sends only writes lends its rounds to the server's write
-// loop, which runs those of many side by side.
 package resp
 
 import (
@@ -28,7 +25,6 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/access"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
 	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
-	"github.com/doorlist-go/doorlist/internal/app/socket"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 
@@ -49,12 +45,11 @@ type Config struct {
 
 // A Server answers Redis clients.
 type Server struct {
-	config    Config
-	limits    limits
-	store     *filterstore.Store
-	commands  commandTable
-	writeLoop writeLoop
-	started   time.Time
+	config   Config
+	limits   limits
+	store    *filterstore.Store
+	commands commandTable
+	started  time.Time
 
 	noFilters error // why the data folder is not in use; it may hold any filter
 
@@ -71,7 +66,7 @@ type Server struct {
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[*conn]struct{}
-	strangers list.List // of the conns that have run no command yet, oldest first
+	silent    list.List // of the conns that have run no command yet, oldest first
 	lastID    int64
 }
 
@@ -116,7 +111,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		accepted, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.admit(socket.Tune(accepted))
+			s.admit(accepted)
 		case s.closing.Load():
 		case errors.Is(err, net.ErrClosed):
 			return err
@@ -129,41 +124,41 @@ func (s *Server) Serve(listener net.Listener) error {
 }
 
 // admit starts serving a socket. At the limit it takes the place of the oldest
-// stranger, so that silent connections cannot keep real clients out.
+// that has run no command, so that silent connections cannot keep real clients out.
 func (s *Server) admit(accepted net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if oldest := s.strangers.Front(); oldest != nil && len(s.conns) >= s.limits.connections {
-		stranger := s.strangers.Remove(oldest).(*conn)
-		delete(s.conns, stranger)
-		socket.Cut(stranger.socket)
+	if oldest := s.silent.Front(); oldest != nil && len(s.conns) >= s.limits.connections {
+		evicted := s.silent.Remove(oldest).(*conn)
+		delete(s.conns, evicted)
+		cut(evicted.socket)
 	}
 	if s.closing.Load() || len(s.conns) >= s.limits.connections {
 		if _, secure := accepted.(*tls.Conn); !secure { // which would wait for a handshake
 			_, _ = io.WriteString(accepted, "-ERR max number of clients reached\r\n")
 		}
-		socket.Cut(accepted)
+		cut(accepted)
 		return
 	}
 	s.lastID++
 	c := newConn(s, accepted, s.lastID)
-	s.conns[c], c.stranger = struct{}{}, s.strangers.PushBack(c)
+	s.conns[c], c.silent = struct{}{}, s.silent.PushBack(c)
 	s.serving.Go(func() {
 		c.serve()
-		s.recognize(c)
+		s.markActive(c)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
 	})
 }
 
-// recognize takes c off the list of strangers.
-func (s *Server) recognize(c *conn) {
+// markActive takes c off the list of silent connections.
+func (s *Server) markActive(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.stranger != nil {
-		s.strangers.Remove(c.stranger)
-		c.stranger = nil
+	if c.silent != nil {
+		s.silent.Remove(c.silent)
+		c.silent = nil
 	}
 }
 
@@ -191,7 +186,7 @@ func (s *Server) cutAll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.conns {
-		socket.Cut(c.socket)
+		cut(c.socket)
 	}
 }
 

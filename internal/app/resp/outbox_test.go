@@ -5,11 +5,9 @@ import (
 	"net"
 	"testing"
 	"time"
-
-	"github.com/doorlist-go/doorlist/internal/app/socket"
 )
 
-// The client reads too little for the kernel to wake the blocked write.
+// The client reads too little to wake a write that waits on a buffer of the default size.
 func TestSlowReaderIsSeenToRead(t *testing.T) {
 	s := start(t, testConfig{limit: func(l *limits) { l.timeout = time.Hour }})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -19,7 +17,7 @@ func TestSlowReaderIsSeenToRead(t *testing.T) {
 	must(t, err)
 	defer client.Close()
 	must(t, client.(*net.TCPConn).SetReadBuffer(roundBytes/4))
-	accepted, err := socket.Listener(listener).Accept()
+	accepted, err := listener.Accept()
 	must(t, err)
 	defer accepted.Close()
 
