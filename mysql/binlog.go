@@ -20,7 +20,7 @@ type binlog struct {
 	stream atomic.Pointer[stream]
 	quiet  atomic.Pointer[quietLog]
 
-	turn   *semaphore.Weighted // held by follow and close
+	turn   *semaphore.Weighted // held while the stream's connection is being taken or given up
 	closed bool
 }
 
@@ -41,18 +41,18 @@ func (b *binlog) planSetup(context.Context, *table) (setup.Plan, error) {
 }
 
 func (b *binlog) follow(ctx context.Context, name, key string, sink doorlist.Sink) (doorlist.Subscription, error) {
-	if err := b.turn.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer b.turn.Release(1)
 	s, err := b.running(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("following the binary log: %w", err)
 	}
 	// DDL that the stream has yet to pass will end the subscription. DDL that it
 	// passes while the table is being described must do so too.
-	s.recordDDL(true)
-	defer s.recordDDL(false)
+	passed, stopRecording := s.recordDDL()
+	defer stopRecording()
+	baseline, err := s.unlogged.begin(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("reading when %s was made: %w", quote(name), err)
+	}
 	t, err := b.server.describeGuardable(ctx, b.server.follows, name, key)
 	if err != nil {
 		return nil, err
@@ -60,19 +60,43 @@ func (b *binlog) follow(ctx context.Context, name, key string, sink doorlist.Sin
 	if err := checkDecodable(t); err != nil {
 		return nil, err
 	}
-	sub := &subscription{followed: followed{t, b.server, s.tenure}, stream: s, sink: sink}
-	s.subscribe(sub)
+	sub := &subscription{followed: followed{t, b.server, s.tenure}, stream: s, sink: sink, baseline: baseline}
+	s.subscribe(sub, passed)
 	return sub, nil
 }
 
 // running returns a stream that has passed all earlier commits, so that none of
 // them ends a new subscription.
 func (b *binlog) running(ctx context.Context) (*stream, error) {
+	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := b.CatchUp(bounded); err != nil {
+		return nil, explainLag(err)
+	}
+	s, err := b.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bounded, cancel = context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return s, explainLag(s.reach(bounded, s.startEnd))
+}
+
+func explainLag(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w\n  fix: none is needed if a large transaction is passing; otherwise check the network and the server's load", err)
+	}
+	return err
+}
+
+// start returns the stream, a new one if the last has ended.
+func (b *binlog) start(ctx context.Context) (*stream, error) {
+	if err := b.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer b.turn.Release(1)
 	if b.closed {
 		return nil, errClosed
-	}
-	if err := b.CatchUp(ctx); err != nil {
-		return nil, err
 	}
 	if s := b.stream.Load(); s != nil && !s.ended() {
 		return s, nil
@@ -83,7 +107,7 @@ func (b *binlog) running(ctx context.Context) (*stream, error) {
 	}
 	b.quiet.Store(nil)
 	b.stream.Store(s)
-	return s, s.reach(ctx, s.startEnd)
+	return s, nil
 }
 
 func (b *binlog) CatchUp(ctx context.Context) error {
@@ -140,6 +164,10 @@ func (b *binlog) Settle(ctx context.Context) error {
 
 // probe checks that the account may stream the log, given the server's status.
 func (b *binlog) probe(ctx context.Context, status map[string]string) error {
+	if err := b.turn.Acquire(ctx, 1); err != nil { // it takes the stream's connection
+		return err
+	}
+	defer b.turn.Release(1)
 	if s := b.stream.Load(); s != nil && !s.ended() {
 		return nil
 	}
@@ -157,9 +185,6 @@ func (b *binlog) probe(ctx context.Context, status map[string]string) error {
 }
 
 func (b *binlog) close() {
-	if s := b.stream.Load(); s != nil {
-		s.stop(errClosed) // first, so that a follow that waits for the stream gives up its turn
-	}
 	_ = b.turn.Acquire(context.Background(), 1) // it cannot fail
 	defer b.turn.Release(1)
 	b.closed = true

@@ -94,6 +94,7 @@ func (c *commitReader) apply(ctx context.Context, e *replication.BinlogEvent) er
 	case *replication.QueryEvent:
 		return c.statement(ctx, parseStatement(string(event.Schema), string(event.Query)))
 	case *replication.RowsEvent:
+		c.stream.unlogged.noteWrite(event.Table.Table)
 		rows := &rowsEvent{RowsEvent: event, data: c.rowData}
 		if c.xa.current != nil {
 			c.xa.add(rows)
@@ -143,6 +144,7 @@ func (c *commitReader) lose(reason error) {
 }
 
 func (c *commitReader) statement(ctx context.Context, s statement) error {
+	c.stream.unlogged.noteStatement(s)
 	switch s.kind {
 	case begins:
 		c.several = true

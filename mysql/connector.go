@@ -2,19 +2,34 @@ package mysql
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
+	"errors"
+	"time"
 
 	sqldriver "github.com/go-sql-driver/mysql"
 
-	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
-// A connector makes connections whose reads mean the same whatever the server's
-// defaults are.
+// A driverConn is all that database/sql uses of the driver's connections.
+type driverConn interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+}
+
+// A connector makes a pool's connections, each verified to be on the primary.
 type connector struct {
 	server *server
 	config *sqldriver.Config
-	verify bool
+	loads  bool // the pool is that of loads, and not one of the feed's
 }
 
 func (connector) Driver() driver.Driver { return &sqldriver.MySQLDriver{} }
@@ -22,50 +37,92 @@ func (connector) Driver() driver.Driver { return &sqldriver.MySQLDriver{} }
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
+	conn, err := c.login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := c.prepare(ctx, conn.(driverConn))
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return prepared, nil
+}
+
+// login gives the feed a few tries at a full server, which may still be counting
+// the connection that this one replaces. Loads wait in their guard's queue.
+func (c connector) login(ctx context.Context) (driver.Conn, error) {
+	const tries, pause = 4, 50 * time.Millisecond
 	plain, err := sqldriver.NewConnector(c.config)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := plain.Connect(ctx)
+	for try := 1; ; try++ {
+		conn, err := plain.Connect(ctx)
+		if c.loads || !full(err) || try == tries || wait.Sleep(ctx, pause) != nil {
+			return conn, err
+		}
+	}
+}
+
+func (c connector) prepare(ctx context.Context, conn driverConn) (driver.Conn, error) {
+	session := c.server.feedSession
+	if c.loads {
+		session = c.server.loadSession
+	}
+	statements, err := session(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.prepare(ctx, conn); err != nil {
-		conn.Close()
+	for _, statement := range statements {
+		if _, err := conn.ExecContext(ctx, statement, nil); err != nil {
+			return nil, err
+		}
+	}
+	row, err := selectRow(ctx, conn, "SELECT "+c.server.roleSQL())
+	if err != nil {
+		return nil, err
+	}
+	role, anyRole := row[0], ctx.Value(anyRoleKey{}) != nil
+	if anyRole && role == "" { // verify would close this connection with the others
+		return singleUseConn{conn}, nil
+	}
+	switch err := c.server.primary.verify(role); {
+	case anyRole && errors.Is(err, errNotPrimary):
+		return singleUseConn{conn}, nil
+	case err != nil:
 		return nil, err
 	}
 	return conn, nil
 }
 
-// sessionSQL returns the statements that set up a connection for reads.
-func (s *server) sessionSQL() []string {
-	// Without autocommit a connection would read one snapshot for ever. Some SQL
-	// modes pad keys, or turn the empty one into NULL.
-	session := "SET NAMES utf8mb4, autocommit = 1, time_zone = '+00:00', sql_mode = 'NO_ENGINE_SUBSTITUTION', " +
-		"sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, sql_quote_show_create = 1"
-	if s.mariadb {
-		session += ", query_cache_type = OFF"
-	}
-	return []string{session, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
+// A singleUseConn is not on the primary, so its pool must not hand it out again.
+type singleUseConn struct{ driverConn }
+
+func (singleUseConn) IsValid() bool { return false }
+
+// An anyRolePool is a view of a pool that will talk to a replica too.
+type anyRolePool struct{ pool *sql.DB }
+
+// A connSource is a pool, or an [anyRolePool].
+type connSource interface {
+	Conn(ctx context.Context) (*sql.Conn, error)
 }
 
-func (c connector) prepare(ctx context.Context, conn driver.Conn) error {
-	for _, statement := range c.server.sessionSQL() {
-		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
-			return err
-		}
-	}
-	if !c.verify {
-		return nil
-	}
-	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, "SELECT "+c.server.roleSQL(), nil)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	role := make([]driver.Value, 1)
-	if err := rows.Next(role); err != nil {
-		return err
-	}
-	return c.server.primary.verify(sqldb.Spell(role[0]))
+type anyRoleKey struct{}
+
+func withAnyRole(ctx context.Context) context.Context {
+	return context.WithValue(ctx, anyRoleKey{}, true)
+}
+
+func (p anyRolePool) Conn(ctx context.Context) (*sql.Conn, error) {
+	return p.pool.Conn(withAnyRole(ctx))
+}
+
+func (p anyRolePool) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return p.pool.QueryContext(withAnyRole(ctx), query, args...)
+}
+
+func (p anyRolePool) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	return p.pool.QueryRowContext(withAnyRole(ctx), query, args...)
 }

@@ -17,7 +17,7 @@ package mysql
 import (
 	"context"
 	"database/sql"
-	"errors"
+	"database/sql/driver"
 	"fmt"
 
 	"github.com/doorlist-go/doorlist"
@@ -31,6 +31,9 @@ type DB struct {
 	server   *server
 	feed     feed
 	database *doorlist.Database
+	limits   doorlist.Limits
+	// isPrimary is all that reading needs of the server, and canFollow all that the feed does.
+	isPrimary, canFollow *sharedCheck
 }
 
 // A feed is a way to learn of changes: the binary log, or triggers.
@@ -47,7 +50,19 @@ type feed interface {
 // An Option changes how [Open] follows a database.
 type Option func(*options)
 
-type options struct{ triggers bool }
+type options struct {
+	triggers, soleWriter bool
+	limits               doorlist.Limits
+}
+
+// WithLimits sets the most connections and barriers that the DB may use.
+func WithLimits(limits doorlist.Limits) Option { return func(o *options) { o.limits = limits } }
+
+// WithSoleWriter states that every write is made on this server, though it is
+// set up to replicate from another: it is the active side of an active/passive
+// pair. A row that is written on the other side can be hidden. The URL parameter
+// sole-writer=true says the same.
+func WithSoleWriter() Option { return func(o *options) { o.soleWriter = true } }
 
 // WithTriggers follows tables through triggers, which [DB.PlanSetup] writes, and
 // not through the binary log. It needs no replication rights and no server
@@ -66,21 +81,30 @@ func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
 	for _, apply := range opts {
 		apply(&o)
 	}
-	s, err := openServer(ctx, url)
+	if err := o.limits.Validate(); err != nil {
+		return nil, err
+	}
+	s, err := openServer(ctx, url, o)
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{server: s, feed: newBinlog(s)}
+	db := &DB{server: s, feed: newBinlog(s), limits: o.limits}
+	db.canFollow = newSharedCheck(&s.primary, db.checkServer)
+	db.isPrimary = newSharedCheck(&s.primary, func(ctx context.Context, r *sqldb.Report) error {
+		_, err := s.checkRole(ctx, r)
+		return err
+	})
 	if o.triggers {
 		db.feed = newTriggers(s)
 	}
-	db.database = doorlist.NewDatabase(db.feed)
+	db.database = doorlist.NewDatabaseWithLimits(classifyingFeed{db.feed}, o.limits)
 	return db, nil
 }
 
-// SQL returns a pool for a guard's Load, of [doorlist.MaxLoads] connections,
-// each verified to be on the primary that the feed follows. They use utf8mb4
-// and UTC, and scan dates into [time.Time]. [DB.Close] closes the pool.
+// SQL returns the pool that loads use, of [doorlist.Limits.Loads] connections,
+// each verified to be on the primary that the feed follows. They use utf8mb4 and
+// UTC, scan dates into [time.Time], and are as strict about writes as the server
+// is by default. [DB.Close] closes the pool.
 func (db *DB) SQL() *sql.DB { return db.server.loads }
 
 // Close stops the feed and closes every connection. Close the guards first.
@@ -107,7 +131,7 @@ func (db *DB) Apply(ctx context.Context, plan setup.Plan) error {
 	if err != nil {
 		return fmt.Errorf("connecting: %w", err)
 	}
-	defer conn.Close()
+	defer conn.Raw(func(any) error { return driver.ErrBadConn }) //nolint:errcheck // it closes the connection, whose session the plan changes
 	// While DDL waits for a long transaction, the application waits behind it.
 	if err := sqldb.Run(ctx, conn, append([]string{"SET lock_wait_timeout = 3"}, plan.Statements...)); err != nil {
 		return fmt.Errorf("%w%s", err, adviceOn(err))
@@ -129,10 +153,9 @@ type source struct {
 func (s source) Database() *doorlist.Database { return s.db.database }
 
 func (s source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
-	var report sqldb.Report
-	err := s.db.checkServer(ctx, &report)
-	if err = errors.Join(err, setup.Refusal(report)); err != nil {
+	if err := s.db.canFollow.run(ctx); err != nil {
 		return nil, err
 	}
-	return s.db.feed.follow(ctx, s.name, s.key, sink)
+	sub, err := s.db.feed.follow(ctx, s.name, s.key, sink)
+	return sub, s.db.server.explainLock(ctx, s.name, err)
 }

@@ -21,7 +21,7 @@ type direct struct {
 func (s *server) connect(ctx context.Context, wrap func(net.Conn) net.Conn, verify func(role string) error, statements ...string) (*direct, error) {
 	prompt, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	socket, err := s.primary.dial(prompt, "tcp", s.config.Addr)
+	socket, err := s.primary.dial(prompt, s.config.Net, s.config.Addr)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (s *server) connect(ctx context.Context, wrap func(net.Conn) net.Conn, veri
 	d := &direct{close: func() { release(); hangUp() }}
 
 	dial := func(context.Context, string, string) (net.Conn, error) { return socket, nil }
-	d.Conn, err = client.ConnectWithDialer(prompt, "tcp", s.config.Addr, s.config.User, s.config.Passwd, "", dial,
+	d.Conn, err = client.ConnectWithDialer(prompt, s.config.Net, s.config.Addr, s.config.User, s.config.Passwd, "", dial,
 		func(c *client.Conn) error {
 			c.SetTLSConfig(s.config.TLS)
 			c.UnsetCapability(wire.CLIENT_DEPRECATE_EOF) // so that every server frames a result alike

@@ -4,13 +4,16 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"database/sql/driver"
 	"errors"
 	"net"
 	"slices"
+	"strings"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 	sqldriver "github.com/go-sql-driver/mysql"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
@@ -39,6 +42,33 @@ func denied(err error) bool {
 		wire.ER_COLUMNACCESS_DENIED_ERROR, wire.ER_SPECIFIC_ACCESS_DENIED_ERROR)
 }
 
+// full reports whether the server, or the account, has no connection to spare.
+func full(err error) bool {
+	return hasCode(err, wire.ER_CON_COUNT_ERROR, wire.ER_TOO_MANY_USER_CONNECTIONS) ||
+		hasCode(err, wire.ER_USER_LIMIT_REACHED) && strings.Contains(err.Error(), "max_user_connections")
+}
+
+// cut reports whether a connection ended under its query.
+func cut(err error) bool {
+	const killed = 1927 // MariaDB's last word to a connection
+	failed, _ := errors.AsType[*net.OpError](err)
+	return errors.Is(err, sqldriver.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn) ||
+		failed != nil && failed.Op != "dial" || hasCode(err, killed, wire.ER_SERVER_SHUTDOWN)
+}
+
+// A classifyingFeed makes either feed a [doorlist.FailureClassifier].
+type classifyingFeed struct{ doorlist.Feed }
+
+func (classifyingFeed) Classify(err error) doorlist.Failure {
+	switch {
+	case full(err):
+		return doorlist.FailureBusy
+	case cut(err):
+		return doorlist.FailureCut
+	}
+	return doorlist.FailureOther
+}
+
 // adviceOnLogin returns what to append to the error of a first connection.
 func adviceOnLogin(err error) string {
 	_, unreachable := errors.AsType[*net.OpError](err)
@@ -49,6 +79,8 @@ func adviceOnLogin(err error) string {
 		return "\n  fix: check the user and the password, and that the account may connect from this host"
 	case hasCode(err, wire.ER_BAD_DB_ERROR, wire.ER_DBACCESS_DENIED_ERROR):
 		return "\n  fix: check the database's name, and that the account has SELECT on it"
+	case full(err):
+		return "\n  fix: close some connections, or raise max_connections or the account's MAX_USER_CONNECTIONS"
 	case errors.Is(err, sqldriver.ErrNoTLS):
 		return "\n  fix: give the server a certificate, or take the ssl parameters out of the URL"
 	case untrusted, unsigned:

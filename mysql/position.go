@@ -92,11 +92,19 @@ func (s *server) unchanged(ctx context.Context, end logEnd) (bool, error) {
 	return identity == end.identity && mark == end.mark, err
 }
 
-// readSnapshot returns MariaDB's position after its last visible commit.
-func (s *server) readSnapshot(ctx context.Context) (position, error) {
-	status, err := named(ctx, s.control, `SHOW STATUS LIKE 'binlog\_snapshot\_%'`)
+// A snapshot is MariaDB's position after its last visible commit, and its count
+// of commits at that moment.
+type snapshot struct {
+	position
+	commits uint64
+}
+
+func (s *server) readSnapshot(ctx context.Context) (snapshot, error) {
+	status, err := named(ctx, s.control, `SHOW STATUS LIKE 'binlog\_%'`)
 	if err != nil {
-		return position{}, err
+		return snapshot{}, err
 	}
-	return parsePosition(status["binlog_snapshot_file"], status["binlog_snapshot_position"])
+	at, err := parsePosition(status["binlog_snapshot_file"], status["binlog_snapshot_position"])
+	commits, uncounted := strconv.ParseUint(status["binlog_commits"], 10, 64)
+	return snapshot{at, commits}, errors.Join(err, uncounted)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
 )
 
 var (
@@ -79,11 +80,18 @@ func (p *primary) setReplica(replica bool) {
 	p.replica = replica
 }
 
-// tenure returns the present one. Some connection must have been verified.
+// tenure returns the present one, or nil until a connection has been verified.
 func (p *primary) tenure() *tenure {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.current
+}
+
+// serves reports whether t is the present tenure, of a server that is still a primary.
+func (p *primary) serves(t *tenure) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return t != nil && t == p.current && !p.demoted && !p.replica
 }
 
 // disconnect closes every connection, busy or idle. The pools make new ones.
@@ -95,17 +103,17 @@ func (p *primary) disconnect() {
 
 func (p *primary) disconnectLocked() {
 	for conn := range p.conns {
-		conn.TCPConn.Close()
+		conn.socket.Close()
 	}
 	clear(p.conns)
 }
 
-func (p *primary) dial(ctx context.Context, _, addr string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func (p *primary) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
-	tracked := &trackedConn{conn.(*net.TCPConn), p}
+	tracked := &trackedConn{conn.(socket), p}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.conns == nil {
@@ -115,10 +123,15 @@ func (p *primary) dial(ctx context.Context, _, addr string) (net.Conn, error) {
 	return tracked, nil
 }
 
-// A trackedConn embeds the concrete type because the driver needs its
-// SyscallConn to notice that an idle connection has closed.
+// A socket has the SyscallConn by which the driver notices that an idle
+// connection has closed.
+type socket interface {
+	net.Conn
+	syscall.Conn
+}
+
 type trackedConn struct {
-	*net.TCPConn
+	socket
 	owner *primary
 }
 
@@ -126,5 +139,5 @@ func (c *trackedConn) Close() error {
 	c.owner.mu.Lock()
 	defer c.owner.mu.Unlock()
 	delete(c.owner.conns, c)
-	return c.TCPConn.Close()
+	return c.socket.Close()
 }

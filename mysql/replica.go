@@ -18,6 +18,9 @@ const (
 )
 
 func (s *server) readLineage(ctx context.Context, db sqldb.Querier) (lineage, error) {
+	if s.soleWriter {
+		return noSource, nil
+	}
 	show := "SHOW SLAVE STATUS"
 	if s.mariadb {
 		// Any account may read these, and the statement takes a right that few have.

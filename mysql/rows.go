@@ -64,8 +64,9 @@ func checkDecodable(t *table) error {
 // A subscription is a table followed through the binary log.
 type subscription struct {
 	followed
-	stream *stream
-	sink   doorlist.Sink
+	stream   *stream
+	baseline baseline // for the stream's unloggedWatch alone
+	sink     doorlist.Sink
 }
 
 func (sub *subscription) Close() { sub.stream.subs.Remove(sub) }

@@ -69,7 +69,7 @@ func (k scannedKey) text() string { return cmp.Or(k.converted, k.stored) }
 
 // scan passes emit t's keys in order, a chunk at a time, and reuses their memory.
 // spelled asks for their text.
-func (s *server) scan(ctx context.Context, pool *sql.DB, t *table, spelled bool, emit func([]scannedKey) error) error {
+func (s *server) scan(ctx context.Context, pool connSource, t *table, spelled bool, emit func([]scannedKey) error) error {
 	key, name, misordered := t.key, quote(t.key.name), s.padsInIndexOnly(t.key)
 	var chunkText []byte
 	scan := sqldb.Scan[scannedKey]{
@@ -108,7 +108,7 @@ func unprintable(r rune) bool { return !unicode.IsPrint(r) }
 // A scanSession is a connection that is borrowed for the query of one chunk.
 type scanSession struct{ *sql.Conn }
 
-func (s *scanSession) run(ctx context.Context, pool *sql.DB, query func(context.Context) error) (err error) {
+func (s *scanSession) run(ctx context.Context, pool connSource, query func(context.Context) error) (err error) {
 	if s.Conn, err = pool.Conn(ctx); err != nil {
 		return err
 	}

@@ -5,12 +5,14 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	sqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -22,6 +24,10 @@ const (
 	connectTimeout = 2 * time.Second
 	// openTimeout bounds the first connection, which may have to wake the server.
 	openTimeout = 15 * time.Second
+	// maxIdle is how long a load's connection is kept unused.
+	maxIdle = 10 * time.Second
+	// redialAfter is the life of the connections that show where the address leads.
+	redialAfter = 3 * time.Second
 )
 
 // A server is the connections to a database, and what never changes about it.
@@ -32,25 +38,30 @@ type server struct {
 	// modern is set from MySQL 8.2 on, which renames the SHOW statements of replication.
 	modern   bool
 	foldCase bool // of the names of tables and databases
+	// soleWriter is the operator's word that this server's source sends it no writes.
+	soleWriter bool
 
 	primary         primary
 	collations      collations
 	catalog         catalog
 	replicationSeen atomic.Pointer[time.Time]
 
-	loads *sql.DB // for the reads of guards, and [DB.SQL]
-	// These, the stream or its probe, and two scans make doorlist.MaxFeedConns.
-	control *sql.DB // barriers and the feed's other short queries, several statements at a time
-	follows *sql.DB // a followed table's description, and the keys that a scan cannot weigh
-	admin   *sql.DB // checks and set-up: the one pool that will talk to a replica
+	loads *sql.DB // the application's queries and the source's own loads
+	// These two and the log's stream make doorlist.MaxFeedConns. Whoever holds a
+	// connection of one must not wait for another.
+	control *sql.DB     // barriers and the feed's other short queries, several statements at a time
+	follows *sql.DB     // descriptions and scans
+	admin   anyRolePool // the same, for checks and set-up
+
+	stopWatching func()
 }
 
-func openServer(ctx context.Context, url string) (*server, error) {
+func openServer(ctx context.Context, url string, o options) (*server, error) {
 	a, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{config: a.config}
+	s := &server{config: a.config, soleWriter: o.soleWriter || a.soleWriter}
 	s.config.DialFunc, s.config.Logger = s.primary.dial, &sqldriver.NopLogger{}
 	s.config.InterpolateParams = true // one round trip for a query, not two
 
@@ -63,25 +74,55 @@ func openServer(ctx context.Context, url string) (*server, error) {
 		return nil, fmt.Errorf("connecting to %s: %w%s", a.redacted, err, adviceOnLogin(err))
 	}
 
-	pool := func(size int, verify bool, adjust func(*sqldriver.Config)) *sql.DB {
-		config := s.config.Clone()
-		if adjust != nil {
-			adjust(config)
-		}
-		db := sql.OpenDB(connector{s, config, verify})
-		db.SetMaxOpenConns(size)
-		db.SetMaxIdleConns(size)
-		db.SetConnMaxIdleTime(time.Minute)
-		return db
+	const followConns = 2
+	controlConns := doorlist.MaxFeedConns - followConns
+	if !o.triggers {
+		controlConns-- // for the stream
 	}
-	s.loads = pool(doorlist.MaxLoads, true, func(c *sqldriver.Config) { c.ParseTime = true })
-	s.control = pool(3, true, func(c *sqldriver.Config) {
-		// A wait for DDL then ends in an error, and silence means a dead network.
-		c.MultiStatements, c.Params = true, map[string]string{"lock_wait_timeout": "1"}
-	})
-	s.follows = pool(1, true, nil)
-	s.admin = pool(1, false, nil)
+	multiple := s.config.Clone()
+	multiple.MultiStatements = true
+	s.control = newPool(connector{server: s, config: multiple}, controlConns)
+	s.follows = newPool(connector{server: s, config: s.config}, followConns)
+	s.follows.SetConnMaxLifetime(redialAfter)
+	s.admin = anyRolePool{s.follows}
+	timed := s.config.Clone()
+	timed.ParseTime = true
+	s.loads = newPool(connector{server: s, config: timed, loads: true}, o.limits.Loads())
+	s.stopWatching = every(time.Second, s.watchAddress)
 	return s, nil
+}
+
+func newPool(c connector, size int) *sql.DB {
+	db := sql.OpenDB(c)
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	db.SetConnMaxIdleTime(maxIdle)
+	return db
+}
+
+// every calls do after each pause, until stop, which waits for it.
+func every(pause time.Duration, do func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for wait.Sleep(ctx, pause) == nil {
+			do(ctx)
+		}
+	})
+	return func() { cancel(); running.Wait() }
+}
+
+// watchAddress notices an address that has moved while the old primary stays
+// writable. Only a new connection shows that, and verifying it closes the others.
+func (s *server) watchAddress(ctx context.Context) {
+	if s.primary.tenure() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if conn, err := s.follows.Conn(ctx); err == nil { // a failure says nothing of where the address leads
+		conn.Close()
+	}
 }
 
 // introduce learns what kind of server this is.
@@ -99,7 +140,8 @@ func (s *server) introduce(ctx context.Context) error {
 }
 
 func (s *server) close() {
-	for _, pool := range []*sql.DB{s.loads, s.control, s.follows, s.admin} {
+	s.stopWatching()
+	for _, pool := range []*sql.DB{s.loads, s.control, s.follows} {
 		pool.Close() // it fails only to say goodbye on a connection that is dead already
 	}
 	s.primary.disconnect()

@@ -111,7 +111,8 @@ const (
 //
 // That is proof only if a commit put it there. A rotation or a checkpoint moves
 // it too, past commits that still wait for a replica. Until the next commit
-// there is then nothing to go by but that none has been waiting for a while.
+// there is then nothing to go by but that none has been waiting for a while,
+// which leaves a [doubt].
 func (s *stream) snapshotCovers(p progress) condition {
 	var calmAt time.Time
 	if p.commits == 1 { // the start was read from the snapshot
@@ -126,17 +127,17 @@ func (s *stream) snapshotCovers(p progress) condition {
 		if wasCalm {
 			wait = calmTime - time.Since(calmAt)
 		}
-		doubt, cancel := context.WithTimeout(ctx, wait)
+		proving, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
-		_, err = s.await(doubt, func(now progress) bool {
-			return snapshot == p.lastCommit && p.commits > 1 ||
-				now.housekeeping.before(snapshot) && !now.lastCommit.before(snapshot)
+		_, err = s.await(proving, func(now progress) bool {
+			return snapshot.position == p.lastCommit && p.commits > 1 ||
+				now.housekeeping.before(snapshot.position) && !now.lastCommit.before(snapshot.position)
 		})
 		if err == nil {
 			return true, nil
 		}
 		calmAt, err = s.server.readCalm(ctx)
-		return wasCalm && !calmAt.IsZero(), err
+		return wasCalm && !calmAt.IsZero() && s.assume(snapshot), err
 	}
 }
 

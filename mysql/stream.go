@@ -21,6 +21,7 @@ const reconnectDelay = 100 * time.Millisecond
 type stream struct {
 	server   *server
 	tenure   *tenure
+	unlogged *unloggedWatch
 	calmAt   time.Time // when no commit before the start was seen waiting; zero if one was
 	startEnd position  // the end of the log when the stream started
 	subs     sqldb.Subscriptions[*subscription]
@@ -37,10 +38,10 @@ type stream struct {
 	settled  uint64        // how many of progress.commits are known to be visible
 	// committedXA numbers the XA COMMITs that MariaDB may not have finished.
 	committedXA map[string]uint64
-	// recorded is the DDL passed while a table is being described.
-	recording bool
-	recorded  []statement
-	over      bool // the sinks are being told
+	doubts      []*doubt
+	// recordings hold the DDL passed while each table is being described.
+	recordings map[*[]statement]struct{}
+	over       bool // the sinks are being told
 }
 
 // progress is how far a stream has got. The log is a series of commits, each a
@@ -63,12 +64,15 @@ type gap struct{ error }
 func gapf(format string, args ...any) error { return gap{fmt.Errorf(format, args...)} }
 
 func startStream(ctx context.Context, server *server) (*stream, error) {
-	s := &stream{server: server, done: make(chan struct{}), committedXA: map[string]uint64{}}
+	s := &stream{server: server, done: make(chan struct{}), committedXA: map[string]uint64{}, recordings: map[*[]statement]struct{}{}}
 	var start position
 	err := server.promptly(ctx, func(ctx context.Context) (err error) {
 		start, err = s.startPosition(ctx)
 		return err
 	})
+	if err == nil {
+		s.unlogged, err = newUnloggedWatch(ctx, s)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,7 @@ func (s *stream) startPosition(ctx context.Context) (position, error) {
 			return position{}, err
 		}
 		if snapshot.before(start) {
-			start = snapshot
+			start = snapshot.position
 		}
 		if s.calmAt, err = s.server.readCalm(ctx); err != nil {
 			return position{}, err
@@ -108,6 +112,8 @@ func (s *stream) startPosition(ctx context.Context) (position, error) {
 
 func (s *stream) run() {
 	defer close(s.done)
+	stopWatching := every(watchEvery, s.watch)
+	defer stopWatching()
 	r := newReader(s)
 	for s.life.Err() == nil {
 		err := r.read(s.life)
@@ -121,6 +127,15 @@ func (s *stream) run() {
 	s.over = true
 	s.mu.Unlock()
 	s.loseAll(context.Cause(s.life))
+}
+
+// watch looks for what the log does not tell. What fails is tried at the next call,
+// and barriers report a server that cannot be reached.
+func (s *stream) watch(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	_ = s.checkDoubts(ctx)
+	_ = s.unlogged.tick(ctx)
 }
 
 func (s *stream) ended() bool {
@@ -153,6 +168,11 @@ func (s *stream) snapshot() progress {
 func (s *stream) publish(p progress) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, d := range s.doubts {
+		if p.commits > s.progress.commits && d.before(p.lastCommit) {
+			d.ends = append(d.ends, p.lastCommit)
+		}
+	}
 	s.progress = p
 	if s.moved != nil {
 		close(s.moved)
@@ -176,6 +196,17 @@ func (s *stream) reach(ctx context.Context, target position) error {
 	s.mu.Unlock()
 	_, err := s.await(ctx, func(p progress) bool { return !p.applied.before(target) })
 	return err
+}
+
+// reachEnd waits until the stream has applied all that is logged by now.
+func (s *stream) reachEnd(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	end, err := s.server.readLogEnd(ctx)
+	if err != nil {
+		return err
+	}
+	return s.reach(ctx, end.position)
 }
 
 // await waits until the stream's progress satisfies enough, or the stream has ended.
@@ -206,17 +237,24 @@ func (s *stream) await(ctx context.Context, enough func(progress) bool) (progres
 	}
 }
 
-func (s *stream) recordDDL(on bool) {
+// recordDDL collects the DDL that the stream passes until stop, for subscribe.
+func (s *stream) recordDDL() (passed *[]statement, stop func()) {
+	passed = new([]statement)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.recording, s.recorded = on, nil
+	s.recordings[passed] = struct{}{}
+	return passed, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.recordings, passed)
+	}
 }
 
 // subscribe starts to deliver to sub, or tells it of what came too late for its description.
-func (s *stream) subscribe(sub *subscription) {
+func (s *stream) subscribe(sub *subscription, passed *[]statement) {
 	s.mu.Lock()
 	s.subs.Add(sub)
-	recorded, over := s.recorded, s.over
+	recorded, over := *passed, s.over
 	s.mu.Unlock()
 	if over {
 		sub.lose(context.Cause(s.life))
@@ -228,8 +266,8 @@ func (s *stream) subscribe(sub *subscription) {
 
 func (s *stream) ddl(ddl statement) {
 	s.mu.Lock()
-	if s.recording {
-		s.recorded = append(s.recorded, ddl)
+	for passed := range s.recordings {
+		*passed = append(*passed, ddl)
 	}
 	s.mu.Unlock()
 	for _, sub := range s.subs.All() {

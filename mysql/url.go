@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	sqldriver "github.com/go-sql-driver/mysql"
@@ -22,6 +23,7 @@ type address struct {
 	config *sqldriver.Config
 	// tlsOptional is set if a server that offers no TLS will do.
 	tlsOptional bool
+	soleWriter  bool
 	redacted    string
 }
 
@@ -49,11 +51,14 @@ func (a *address) read(u *url.URL) error {
 	if err != nil {
 		return errors.New("its parameters are malformed: write ?name=value&name=value")
 	}
-	known := []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"}
+	known := []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "sole-writer"}
 	for name := range params {
 		if !slices.Contains(known, name) {
 			return fmt.Errorf("the parameter %q is unknown: the parameters are %s", name, strings.Join(known, ", "))
 		}
+	}
+	if a.soleWriter, err = strconv.ParseBool(cmp.Or(params.Get("sole-writer"), "false")); err != nil {
+		return errors.New("sole-writer is true or false")
 	}
 	return a.readTLS(u.Hostname(), params)
 }
