@@ -51,6 +51,31 @@ func FuzzAppendJSON(f *testing.F) {
 	})
 }
 
+func FuzzAppendString(f *testing.F) {
+	f.Add("plain")
+	f.Add("\"\\\b\f\n\r\t\x00\x1f\x7f é\u2028")
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.ToValidUTF8(text, "?")
+		var back string
+		if err := json.Unmarshal(appendString(nil, text), &back); err != nil || back != text {
+			t.Errorf("%q came back as %q, %v", text, back, err)
+		}
+	})
+}
+
+func TestAWideValueIsCopiedOnce(t *testing.T) {
+	wide := strings.Repeat("a \"line\"\n", 1<<16)
+	for format, value := range map[Format]any{Native: wide, Text: []byte(wide), Binary: []byte(wide)} {
+		copies := testing.AllocsPerRun(1, func() {
+			object, _ := appendJSON(nil, format, value)
+			_, _ = appendJSON(object, Native, int64(1))
+		})
+		if copies > 2 { // the race detector makes slices.Grow allocate twice
+			t.Errorf("format %d: %v allocations", format, copies)
+		}
+	}
+}
+
 func TestPasswordsStayOutOfMessages(t *testing.T) {
 	for raw, valid := range map[string]bool{
 		"mysql://ann:secret@db:3306/shop":          true,
