@@ -2,11 +2,11 @@ package mysql_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/mysql"
@@ -21,15 +21,11 @@ func Example() {
 	}
 	defer db.Close()
 
-	load, err := db.JSONLoader(ctx, "users", "email", []string{"name"})
-	if err != nil {
-		log.Print(err)
-		return
+	type User struct {
+		Name      string
+		LastLogin *time.Time // the column last_login, which may be NULL
 	}
-	users, err := doorlist.New(ctx, doorlist.Config[string, json.RawMessage]{
-		Source: mysql.Table[string](db, "users", "email"),
-		Load:   load,
-	})
+	users, err := doorlist.New(ctx, doorlist.Config[string, User]{Source: mysql.Table[string](db, "users", "email")})
 	if err != nil {
 		log.Print(err)
 		return
@@ -43,7 +39,7 @@ func Example() {
 	case err != nil:
 		log.Print(err)
 	default:
-		fmt.Printf("%s\n", user)
+		fmt.Println(user.Name)
 	}
 }
 

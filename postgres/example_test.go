@@ -18,32 +18,17 @@ func Example() {
 	}
 	defer db.Close()
 
-	names, err := doorlist.New(ctx, doorlist.Config[int64, string]{
-		Source: postgres.Table[int64](db, "products", "id"),
-		Load: func(ctx context.Context, ids []int64) (map[int64]string, error) {
-			rows, err := db.SQL().QueryContext(ctx, "SELECT id, name FROM products WHERE id = ANY ($1::int8[])", ids)
-			if err != nil {
-				return nil, err
-			}
-			defer rows.Close()
-			found := map[int64]string{}
-			for rows.Next() {
-				var id int64
-				var name string
-				if err := rows.Scan(&id, &name); err != nil {
-					return nil, err
-				}
-				found[id] = name
-			}
-			return found, rows.Err()
-		},
-	})
+	type Product struct {
+		Name  string
+		Cents int `db:"price_in_cents"`
+	}
+	products, err := doorlist.New(ctx, doorlist.Config[int64, Product]{Source: postgres.Table[int64](db, "products", "id")})
 	if err != nil {
 		log.Print(err)
 		return
 	}
-	defer names.Close()
-	fmt.Println(names.Get(ctx, 42))
+	defer products.Close()
+	fmt.Println(products.Get(ctx, 42))
 }
 
 // The table's owner publishes it once, as "doorlist setup" does.

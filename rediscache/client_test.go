@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/rediscache"
 )
@@ -27,7 +28,7 @@ func TestResentFetchGetsItsOwnLease(t *testing.T) {
 	server := startRedis(t)
 	var lost atomic.Value // of string: the request
 	second := make(chan string, 1)
-	client := testserver.LossyRedisClient(server.Addr(), func(request, reply string) bool {
+	client := testredis.LossyRedisClient(server.Addr(), func(request, reply string) bool {
 		if lost.Load() == request {
 			second <- reply
 		}
@@ -51,7 +52,7 @@ func TestLateFetchDoesNotBringBackALease(t *testing.T) {
 	f := newFleet(t, server.URL())
 	key, slow := f.newKey(), newSlowLoad()
 	var fetch atomic.Value // of string
-	client := testserver.LossyRedisClient(server.Addr(), func(request, reply string) bool {
+	client := testredis.LossyRedisClient(server.Addr(), func(request, reply string) bool {
 		if grantsLease(reply) && strings.Contains(request, "}:"+key+"\r\n") {
 			fetch.Store(request)
 		}
@@ -96,7 +97,7 @@ func TestRingThatReturnsToAnOldServer(t *testing.T) {
 	t.Parallel()
 	first, second := startRedis(t), startRedis(t)
 	var rings []*redis.Ring
-	turnTo := func(server *testserver.Redis) {
+	turnTo := func(server *testredis.Redis) {
 		for _, ring := range rings {
 			ring.SetAddrs(map[string]string{server.Addr(): server.Addr()})
 		}
@@ -154,7 +155,7 @@ func TestFleetSplitOverTwoPrimaries(t *testing.T) {
 func TestSlotMigration(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	cluster, err := testserver.StartRedisCluster(ctx, testserver.Redis7)
+	cluster, err := testredis.StartRedisCluster(ctx, testredis.Redis7)
 	testserver.Require(t, err)
 	t.Cleanup(func() { cluster.Close() })
 	f := newFleet(t, cluster.URL())

@@ -8,7 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/mysql"
 	"github.com/doorlist-go/doorlist/rediscache"
 )
 
@@ -17,25 +16,17 @@ type Product struct {
 	Cents int
 }
 
-// loadProducts stands for SELECT id, name, cents FROM products WHERE id IN (...).
-func loadProducts(context.Context, []int64) (map[int64]Product, error) { return nil, nil }
-
 func Example() {
 	ctx := context.Background()
-	db, err := mysql.Open(ctx, "mysql://doorlist:secret@localhost:3306/shop")
-	if err != nil {
-		log.Fatal(err)
-	}
+	var table doorlist.Source[int64] // such as mysql.Table[int64](db, "products", "id")
 	client := redis.NewClient(&redis.Options{Addr: "localhost:6379", ContextTimeoutEnabled: true})
 	products, err := doorlist.New(ctx, doorlist.Config[int64, Product]{
-		Source: mysql.Table[int64](db, "products", "id"),
-		Load:   loadProducts,
+		Source: table,
 		Cache:  rediscache.New(client, rediscache.Options[Product]{}),
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer db.Close()
 	defer client.Close()
 	defer products.Close()
 

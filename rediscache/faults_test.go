@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/testing/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 )
 
 // Each fault comes after Redis has stored a key, and before the key changes.
 func TestRedisFaultsGiveNoWrongAnswerAndHeal(t *testing.T) {
-	type server = *testserver.Redis
+	type server = *testredis.Redis
 	none := func(*testing.T, server) {}
 	restart := func(t *testing.T, s server) { must(t, s.Restart(t.Context())) }
 	do := func(command ...any) func(*testing.T, server) {

@@ -11,6 +11,7 @@ import (
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/rediscache"
 )
@@ -29,9 +30,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func startRedis(t *testing.T) *testserver.Redis {
+func startRedis(t *testing.T) *testredis.Redis {
 	t.Helper()
-	server, err := testserver.StartRedis(t.Context(), testserver.Redis7)
+	server, err := testredis.StartRedis(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	t.Cleanup(func() { server.Close() })
 	return server
@@ -127,7 +128,7 @@ func (f *fleet) share(from, to *instance) (key string) {
 }
 
 // awaitRemoval waits until the instances have removed all that has changed, key included.
-func (f *fleet) awaitRemoval(server *testserver.Redis, key string, instances ...*instance) {
+func (f *fleet) awaitRemoval(server *testredis.Redis, key string, instances ...*instance) {
 	f.t.Helper()
 	for _, in := range instances {
 		must(f.t, in.Sync(f.t.Context()))

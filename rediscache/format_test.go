@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/testing/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 )
 
 // plant stores testdata/v1.json, in the current generation.
-func plant(t *testing.T, server *testserver.Redis) {
+func plant(t *testing.T, server *testredis.Redis) {
 	t.Helper()
 	text, err := os.ReadFile("testdata/v1.json")
 	must(t, err)

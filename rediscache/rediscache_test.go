@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/redis/go-redis/v9"
 )
@@ -21,7 +22,7 @@ func TestEveryKindOfServer(t *testing.T) {
 	for name, start := range map[string]func(t *testing.T) string{
 		"Redis over RESP2": func(t *testing.T) string { return startRedis(t).URL() + "?protocol=2" },
 		"Valkey with TLS and an ACL user": func(t *testing.T) string {
-			server, err := testserver.StartRedisTLS(t.Context(), testserver.Valkey)
+			server, err := testredis.StartRedisTLS(t.Context(), testredis.Valkey)
 			testserver.Require(t, err)
 			t.Cleanup(func() { server.Close() })
 			url, err := server.AddUser(t.Context(), "app", "secret")
@@ -29,13 +30,13 @@ func TestEveryKindOfServer(t *testing.T) {
 			return url
 		},
 		"Sentinel": func(t *testing.T) string {
-			group, err := testserver.StartRedisSentinel(t.Context(), testserver.Redis7)
+			group, err := testredis.StartRedisSentinel(t.Context(), testredis.Redis7)
 			testserver.Require(t, err)
 			t.Cleanup(func() { group.Close() })
 			return group.URL()
 		},
 		"Cluster": func(t *testing.T) string {
-			cluster, err := testserver.StartRedisCluster(t.Context(), testserver.Redis7)
+			cluster, err := testredis.StartRedisCluster(t.Context(), testredis.Redis7)
 			testserver.Require(t, err)
 			t.Cleanup(func() { cluster.Close() })
 			return cluster.URL()

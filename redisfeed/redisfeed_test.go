@@ -15,7 +15,7 @@ import (
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/doorlisttest"
 	at "github.com/doorlist-go/doorlist/internal/testing/announcetest"
-	"github.com/doorlist-go/doorlist/internal/testing/testserver"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/redisfeed"
 )
 
@@ -153,10 +153,10 @@ func forgetPendingWrite(t *testing.T, url string, before, forget func()) {
 
 func TestRedisForgetsAPendingWrite(t *testing.T) {
 	t.Parallel()
-	for name, forget := range map[string]func(context.Context, *testserver.Redis) error{
-		"flushed":       func(ctx context.Context, s *testserver.Redis) error { return s.Admin.FlushAll(ctx).Err() },
-		"state evicted": func(ctx context.Context, s *testserver.Redis) error { return s.Admin.Del(ctx, stateKey).Err() },
-		"old snapshot":  func(ctx context.Context, s *testserver.Redis) error { return s.Restart(ctx) },
+	for name, forget := range map[string]func(context.Context, *testredis.Redis) error{
+		"flushed":       func(ctx context.Context, s *testredis.Redis) error { return s.Admin.FlushAll(ctx).Err() },
+		"state evicted": func(ctx context.Context, s *testredis.Redis) error { return s.Admin.Del(ctx, stateKey).Err() },
+		"old snapshot":  func(ctx context.Context, s *testredis.Redis) error { return s.Restart(ctx) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -40,11 +40,9 @@ func Example() {
 	check(err)
 	check(db.Apply(ctx, plan))
 
-	load, err := db.JSONLoader(ctx, "products", "id", []string{"name"})
-	check(err)
 	products, err := doorlist.New(ctx, doorlist.Config[string, json.RawMessage]{
-		Source: sqlite.Table[string](db, "products", "id"),
-		Load:   load,
+		Source:  sqlite.Table[string](db, "products", "id"),
+		Columns: []string{"name"},
 	})
 	check(err)
 	defer products.Close()

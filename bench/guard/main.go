@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/bench/internal/report"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/redis/go-redis/v9/logging"
 )
@@ -19,7 +20,7 @@ import (
 type lab struct {
 	*report.Report
 	mariadb *testserver.MySQL
-	redis   *testserver.Redis
+	redis   *testredis.Redis
 	rows    int           // in each table
 	trial   time.Duration // the length of a timed trial
 }
@@ -61,7 +62,7 @@ func run(ctx context.Context, r *report.Report) (err error) {
 		return err
 	}
 	defer l.mariadb.Close()
-	if l.redis, err = testserver.StartRedis(ctx, testserver.Redis7); err != nil {
+	if l.redis, err = testredis.StartRedis(ctx, testredis.Redis7); err != nil {
 		return err
 	}
 	defer l.redis.Close()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/doorlist-go/doorlist/bench/internal/report"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/redisfilter"
 )
@@ -37,7 +38,7 @@ func run(r *report.Report) error {
 		return nil
 	}
 	ctx := context.Background()
-	server, err := testserver.StartRedis(ctx, testserver.Redis7)
+	server, err := testredis.StartRedis(ctx, testredis.Redis7)
 	if errors.Is(err, testserver.ErrMissing) {
 		r.Skip("all", err.Error())
 		return nil
@@ -73,7 +74,7 @@ func run(r *report.Report) error {
 
 type bench struct {
 	ctx     context.Context
-	server  *testserver.Redis
+	server  *testredis.Redis
 	ours    *redisfilter.Filter[string]
 	theirs  *zerobloom.Filter
 	present []string

@@ -11,6 +11,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
@@ -25,7 +26,7 @@ func (b bench) rows(ctx context.Context) error {
 	if !b.Wants(name) {
 		return nil
 	}
-	redis, err := testserver.StartRedis(ctx, testserver.Redis7)
+	redis, err := testredis.StartRedis(ctx, testredis.Redis7)
 	if errors.Is(err, testserver.ErrMissing) {
 		b.Skip(name, err.Error())
 		return nil

@@ -13,13 +13,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/sqlite"
 )
 
-// A Product is a row of the table.
+// A Product is a row of the table. Its fields name the columns to read.
 type Product struct {
 	ID   int64
 	Name string
@@ -45,7 +44,6 @@ func run(ctx context.Context) error {
 
 	products, err := doorlist.New(ctx, doorlist.Config[int64, Product]{
 		Source: sqlite.Table[int64](db, "products", "id"),
-		Load:   loadProducts(db.SQL()),
 	})
 	if err != nil {
 		return err
@@ -85,31 +83,6 @@ func run(ctx context.Context) error {
 	}
 	show(1)
 	return nil
-}
-
-// loadProducts reads a batch of rows. An id that it leaves out is absent, so it
-// must read the primary, never a replica, and must return every error.
-func loadProducts(db *sql.DB) doorlist.LoadFunc[int64, Product] {
-	return func(ctx context.Context, ids []int64) (map[int64]Product, error) {
-		args := make([]any, len(ids))
-		for i, id := range ids {
-			args[i] = id
-		}
-		rows, err := db.QueryContext(ctx, "SELECT id, name FROM products WHERE id IN (?"+strings.Repeat(",?", len(ids)-1)+")", args...)
-		if err != nil {
-			return nil, err
-		}
-		defer rows.Close()
-		found := make(map[int64]Product)
-		for rows.Next() {
-			var p Product
-			if err := rows.Scan(&p.ID, &p.Name); err != nil {
-				return nil, err
-			}
-			found[p.ID] = p
-		}
-		return found, rows.Err()
-	}
 }
 
 // makeShop makes the table, and installs its triggers as "doorlist setup" would.

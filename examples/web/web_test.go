@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
+	_ "github.com/doorlist-go/doorlist/mysql" // the test server's driver
 )
 
 func TestExamples(t *testing.T) {

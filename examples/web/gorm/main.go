@@ -1,4 +1,5 @@
-// This program loads rows through GORM, and lets the guard cache them.
+// This program loads rows through GORM, and lets the guard cache them. A Load
+// is for what the source cannot do by itself, such as GORM's hooks and scopes.
 package main
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
@@ -49,7 +50,7 @@ func TestREADME(t *testing.T) {
 	db, err := testserver.StartMySQL(t.Context(), testserver.MariaDB)
 	testserver.Require(t, err)
 	t.Cleanup(func() { db.Close() })
-	cache, err := testserver.StartRedis(t.Context(), testserver.Redis7)
+	cache, err := testredis.StartRedis(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	t.Cleanup(func() { cache.Close() })
 	_, err = db.Admin.ExecContext(t.Context(), `DROP USER doorlist; CREATE DATABASE shop;
@@ -62,7 +63,7 @@ func TestREADME(t *testing.T) {
 	testserver.Require(t, os.WriteFile(main, []byte(program), 0o600))
 	run := exec.CommandContext(t.Context(), "go", "run", main)
 	run.Env = append(os.Environ(), "DOORLIST_DB=mysql://doorlist:secret@"+db.Addr()+"/shop")
-	if out, err := run.CombinedOutput(); err != nil || !strings.Contains(string(out), "Lamp <nil>") {
+	if out, err := run.CombinedOutput(); err != nil || !strings.Contains(string(out), "{Lamp 19.9} <nil>") {
 		t.Errorf("the Go program printed %s, %v", out, err)
 	}
 

@@ -18,6 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/doorlist-go/doorlist/internal/app/cli"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
@@ -102,7 +103,7 @@ func start(ts *testscript.TestScript, s *session, args []string) {
 		ts.Setenv("DB", server.URL("doorlist", server.Addr(), "shop"))
 		ts.Setenv("OWNER", server.URL("app", server.Addr(), "shop"))
 	case "redis":
-		server, err := testserver.StartRedis(ctx, testserver.Redis7, args[1:]...)
+		server, err := testredis.StartRedis(ctx, testredis.Redis7, args[1:]...)
 		testserver.Require(s.t, err)
 		ts.Defer(func() { server.Close() })
 		ts.Setenv("REDIS", server.URL())

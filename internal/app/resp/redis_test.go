@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/app/access"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // Each script runs on a new connection to both servers, whose replies must be the same bytes.
 func TestRepliesAreThoseOfRedis(t *testing.T) {
-	redis, err := testserver.StartRedis(t.Context(), testserver.Redis7)
+	redis, err := testredis.StartRedis(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	defer redis.Close()
 	ours := start(t, testConfig{})

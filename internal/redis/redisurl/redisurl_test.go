@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
@@ -24,10 +25,10 @@ func roundTrip(t *testing.T, url string) {
 }
 
 func TestTLSAndACLUser(t *testing.T) {
-	for _, flavor := range []testserver.RedisFlavor{testserver.Redis7, testserver.Valkey} {
+	for _, flavor := range []testredis.RedisFlavor{testredis.Redis7, testredis.Valkey} {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
-			server, err := testserver.StartRedisTLS(t.Context(), flavor)
+			server, err := testredis.StartRedisTLS(t.Context(), flavor)
 			testserver.Require(t, err)
 			defer server.Close()
 			url, err := server.AddUser(t.Context(), "app", "p@ss/w#rd")
@@ -40,7 +41,7 @@ func TestTLSAndACLUser(t *testing.T) {
 
 func TestSentinelGivesTheUserToTheDataNodes(t *testing.T) {
 	t.Parallel()
-	group, err := testserver.StartRedisSentinel(t.Context(), testserver.Redis7, "--user", "app", "on", ">secret", "~*", "+@all")
+	group, err := testredis.StartRedisSentinel(t.Context(), testredis.Redis7, "--user", "app", "on", ">secret", "~*", "+@all")
 	testserver.Require(t, err)
 	defer group.Close()
 	primary, replica, err := group.Primary(t.Context())
@@ -54,7 +55,7 @@ func TestSentinelGivesTheUserToTheDataNodes(t *testing.T) {
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	cluster, err := testserver.StartRedisCluster(t.Context(), testserver.Redis7)
+	cluster, err := testredis.StartRedisCluster(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	defer cluster.Close()
 	roundTrip(t, cluster.URL())

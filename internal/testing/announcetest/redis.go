@@ -12,6 +12,7 @@ import (
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/redisfeed"
 )
@@ -26,32 +27,32 @@ func own[C io.Closer](t testing.TB, start func() (C, error)) C {
 }
 
 // Redis starts a server for the test.
-func Redis(t testing.TB, args ...string) *testserver.Redis {
-	return own(t, func() (*testserver.Redis, error) {
-		return testserver.StartRedis(t.Context(), testserver.Redis7, args...)
+func Redis(t testing.TB, args ...string) *testredis.Redis {
+	return own(t, func() (*testredis.Redis, error) {
+		return testredis.StartRedis(t.Context(), testredis.Redis7, args...)
 	})
 }
 
 // RestrictedValkey starts Valkey with TLS, and returns the URL of a user who has
 // only the documented rights.
 func RestrictedValkey(t testing.TB) string {
-	server := own(t, func() (*testserver.Redis, error) { return testserver.StartRedisTLS(t.Context(), testserver.Valkey) })
+	server := own(t, func() (*testredis.Redis, error) { return testredis.StartRedisTLS(t.Context(), testredis.Valkey) })
 	url, err := server.AddUser(t.Context(), "app", "secret", strings.Fields("resetkeys "+redisnode.Rights)...)
 	Must(t, err)
 	return url
 }
 
 // Cluster starts a Cluster for the test.
-func Cluster(t testing.TB, args ...string) *testserver.RedisCluster {
-	return own(t, func() (*testserver.RedisCluster, error) {
-		return testserver.StartRedisCluster(t.Context(), testserver.Redis7, args...)
+func Cluster(t testing.TB, args ...string) *testredis.RedisCluster {
+	return own(t, func() (*testredis.RedisCluster, error) {
+		return testredis.StartRedisCluster(t.Context(), testredis.Redis7, args...)
 	})
 }
 
 // Sentinel starts a Sentinel group for the test.
-func Sentinel(t testing.TB) *testserver.RedisSentinel {
-	return own(t, func() (*testserver.RedisSentinel, error) {
-		return testserver.StartRedisSentinel(t.Context(), testserver.Redis7)
+func Sentinel(t testing.TB) *testredis.RedisSentinel {
+	return own(t, func() (*testredis.RedisSentinel, error) {
+		return testredis.StartRedisSentinel(t.Context(), testredis.Redis7)
 	})
 }
 
@@ -86,14 +87,14 @@ func EndLeases(t testing.TB, feed announce.Feed) {
 }
 
 // Stamp returns a server's stamp as it is stored.
-func Stamp(t testing.TB, server *testserver.Redis) string {
+func Stamp(t testing.TB, server *testredis.Redis) string {
 	stamp, err := redisnode.FromInfo(server.Admin.Info(t.Context(), "replication").Val())
 	Must(t, err)
 	return stamp.String()
 }
 
 // StopReplication lets the group's replica catch up, and then hear no more.
-func StopReplication(t testing.TB, group *testserver.RedisSentinel) {
+func StopReplication(t testing.TB, group *testredis.RedisSentinel) {
 	t.Helper()
 	primary, replica, err := group.Primary(t.Context())
 	Must(t, err)
@@ -105,7 +106,7 @@ func StopReplication(t testing.TB, group *testserver.RedisSentinel) {
 }
 
 // FailOver kills the group's primary, and waits until the replica has taken over.
-func FailOver(t testing.TB, group *testserver.RedisSentinel) {
+func FailOver(t testing.TB, group *testredis.RedisSentinel) {
 	t.Helper()
 	primary, _, err := group.Primary(t.Context())
 	Must(t, err)
@@ -114,15 +115,15 @@ func FailOver(t testing.TB, group *testserver.RedisSentinel) {
 	Must(t, err)
 }
 
-// LossyClient is [testserver.LossyRedisClient] for the test.
+// LossyClient is [testredis.LossyRedisClient] for the test.
 func LossyClient(t testing.TB, addr string, lose func(request, reply string) bool) *redis.Client {
-	client := testserver.LossyRedisClient(addr, lose)
+	client := testredis.LossyRedisClient(addr, lose)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
 
 // Replica starts a replica of primary, and waits until it is in touch.
-func Replica(t testing.TB, primary *testserver.Redis, args ...string) *testserver.Redis {
+func Replica(t testing.TB, primary *testredis.Redis, args ...string) *testredis.Redis {
 	t.Helper()
 	replica := Redis(t, slices.Concat(args, []string{"--replicaof", "127.0.0.1", strconv.Itoa(primary.Port)})...)
 	Must(t, primary.Await(t.Context(), "port="+strconv.Itoa(replica.Port)+",state=online", "INFO", "replication"))

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-
-	"github.com/go-sql-driver/mysql"
 )
 
 // A MySQLFlavor names a server that speaks MySQL's protocol.
@@ -111,15 +109,13 @@ func (s *MySQL) start(ctx context.Context, extra []string) error {
 		"--max-connections=500", "--max-connect-errors=4294967295", "--local-infile=ON",
 	}, extra)
 
-	// A killed server leaves its pooled connections broken, which is no news.
-	config := mysql.NewConfig()
-	config.User, config.Addr, config.Logger = "root", s.Addr(), &mysql.NopLogger{}
-	config.MultiStatements, config.InterpolateParams = true, true
-	s.Ready = func(ctx context.Context) error { return execOnce(ctx, config, "DO 1") }
+	const parameters = "?multiStatements=true&interpolateParams=true"
+	root := "root@tcp(" + s.Addr() + ")/" + parameters
+	s.Ready = func(ctx context.Context) error { return execOnce(ctx, root, "DO 1") }
 	if err := s.Start(ctx); err != nil {
 		return err
 	}
-	err = execOnce(ctx, config, fmt.Sprintf(`
+	err = execOnce(ctx, root, fmt.Sprintf(`
 		CREATE DATABASE %[1]s;
 		CREATE USER %[2]s IDENTIFIED BY '%[3]s';
 		GRANT SELECT ON %[1]s.* TO %[2]s;
@@ -127,13 +123,9 @@ func (s *MySQL) start(ctx context.Context, extra []string) error {
 	if err != nil {
 		return err
 	}
-	admin := config.Clone()
-	admin.DBName = MySQLDatabase
-	connector, err := mysql.NewConnector(admin)
-	if err != nil {
+	if s.Admin, err = sql.Open("mysql", s.DSN()+parameters); err != nil {
 		return err
 	}
-	s.Admin = sql.OpenDB(connector)
 	s.Admin.SetMaxIdleConns(32)
 	return nil
 }
@@ -157,12 +149,11 @@ func (s *MySQL) initialize(ctx context.Context, storage []string) ([]string, err
 	return own, s.Dir.Run(ctx, s.Program, slices.Concat(storage, own[:2], []string{"--initialize-insecure"})...)
 }
 
-func execOnce(ctx context.Context, config *mysql.Config, statements string) error {
-	connector, err := mysql.NewConnector(config)
+func execOnce(ctx context.Context, dsn, statements string) error {
+	db, err := sql.Open("mysql", dsn)
 	if err != nil {
 		return err
 	}
-	db := sql.OpenDB(connector)
 	defer db.Close()
 	_, err = db.ExecContext(ctx, statements)
 	return err

@@ -8,9 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
-	_ "github.com/jackc/pgx/v5/stdlib" // the driver of Admin
 )
 
 // PostgresPassword is the password of every role of a [Postgres].
@@ -109,7 +106,7 @@ func (s *Postgres) URL(role, addr, database string) string {
 // CreateDatabase makes a database and returns a pool of the connections of its
 // owner, "app", for the caller to close. The options are those of CREATE DATABASE.
 func (s *Postgres) CreateDatabase(ctx context.Context, name string, options ...string) (*sql.DB, error) {
-	create := fmt.Sprintf("CREATE DATABASE %s OWNER app %s", pgx.Identifier{name}.Sanitize(), strings.Join(options, " "))
+	create := fmt.Sprintf(`CREATE DATABASE "%s" OWNER app %s`, strings.ReplaceAll(name, `"`, `""`), strings.Join(options, " "))
 	if _, err := s.Admin.ExecContext(ctx, create); err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// startTimeout allows for crash recovery on a heavily loaded machine.
-const startTimeout = 2 * time.Minute
+// StartTimeout allows for crash recovery on a heavily loaded machine.
+const StartTimeout = 2 * time.Minute
 
 // A Dir is a temporary directory for one server, whose programs run in it.
 type Dir struct {
@@ -103,7 +103,7 @@ func (p *Process) Start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", p.Program, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(ctx, StartTimeout)
 	defer cancel()
 	for {
 		if err = p.Ready(ctx); err == nil {

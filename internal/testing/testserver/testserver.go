@@ -1,5 +1,8 @@
-// Package testserver starts real database and Redis servers for tests and
+// Package testserver starts real database servers for tests and
 // benchmarks, each in a directory of its own and on a free loopback port.
+//
+// It imports no driver, or "go mod tidy" would fetch them all for the user of one
+// source. Its caller imports the source's package, which registers the driver.
 //
 // Nothing here needs a [testing.T]: constructors return errors, and a test
 // passes them to [Require].

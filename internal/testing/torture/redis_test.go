@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
@@ -22,8 +23,8 @@ func redisFault(name string, inject func(*run)) fault {
 }
 
 // nodeFaults can strike any server, which pick chooses. after waits for its group.
-func nodeFaults(pick func(*run) *testserver.Redis, after func(*run)) []fault {
-	bounce := func(r *run, node *testserver.Redis) {
+func nodeFaults(pick func(*run) *testredis.Redis, after func(*run)) []fault {
+	bounce := func(r *run, node *testredis.Redis) {
 		node.Kill()
 		r.linger()
 		r.must(node.Start(r.Context()))
@@ -55,10 +56,10 @@ func nodeFaults(pick func(*run) *testserver.Redis, after func(*run)) []fault {
 }
 
 func startRedis(t *testing.T) sharedCache {
-	node, err := testserver.StartRedis(t.Context(), testserver.Redis7)
+	node, err := testredis.StartRedis(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	t.Cleanup(func() { node.Close() })
-	faults := nodeFaults(func(*run) *testserver.Redis { return node }, func(*run) {})
+	faults := nodeFaults(func(*run) *testredis.Redis { return node }, func(*run) {})
 	return sharedCache{node.URL(), append(faults, redisFault("Redis out of memory", func(r *run) {
 		r.must(node.Admin.ConfigSet(r.Context(), "maxmemory", "1").Err())
 		r.linger()
@@ -67,11 +68,11 @@ func startRedis(t *testing.T) sharedCache {
 }
 
 func startSentinel(t *testing.T) sharedCache {
-	group, err := testserver.StartRedisSentinel(t.Context(), testserver.Redis7)
+	group, err := testredis.StartRedisSentinel(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	t.Cleanup(func() { group.Close() })
 	// whole waits for a primary whose replica is in step with it.
-	whole := func(r *run) (primary, replica *testserver.Redis) {
+	whole := func(r *run) (primary, replica *testredis.Redis) {
 		r.eventually("a primary and its replica", func(ctx context.Context) (err error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Second)
 			defer cancel()
@@ -110,11 +111,11 @@ func startSentinel(t *testing.T) sharedCache {
 }
 
 func startCluster(t *testing.T) sharedCache {
-	cluster, err := testserver.StartRedisCluster(t.Context(), testserver.Redis7)
+	cluster, err := testredis.StartRedisCluster(t.Context(), testredis.Redis7)
 	testserver.Require(t, err)
 	t.Cleanup(func() { cluster.Close() })
 	return sharedCache{cluster.URL(), nodeFaults(
-		func(r *run) *testserver.Redis { return cluster.Nodes[r.random.IntN(len(cluster.Nodes))] },
+		func(r *run) *testredis.Redis { return cluster.Nodes[r.random.IntN(len(cluster.Nodes))] },
 		func(r *run) { r.must(cluster.Whole(r.Context())) },
 	)}
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/mysql"
@@ -18,32 +17,8 @@ func Open(ctx context.Context) (*mysql.DB, *doorlist.Guard[int64, struct{}], err
 	if err != nil {
 		return nil, nil, err
 	}
-	guard, err := doorlist.New(ctx, doorlist.Config[int64, struct{}]{
-		Source: mysql.Table[int64](db, "products", "id"),
-
-		// The middleware never loads a row. Load serves the audit, which checks
-		// a few rejected ids against the table.
-		Load: func(ctx context.Context, ids []int64) (map[int64]struct{}, error) {
-			args := make([]any, len(ids))
-			for i, id := range ids {
-				args[i] = id
-			}
-			rows, err := db.SQL().QueryContext(ctx, "SELECT id FROM products WHERE id IN (?"+strings.Repeat(",?", len(ids)-1)+")", args...)
-			if err != nil {
-				return nil, err
-			}
-			defer rows.Close()
-			found := make(map[int64]struct{})
-			for rows.Next() {
-				var id int64
-				if err := rows.Scan(&id); err != nil {
-					return nil, err
-				}
-				found[id] = struct{}{}
-			}
-			return found, rows.Err()
-		},
-	})
+	// The middleware needs no values, and an empty struct reads the key alone.
+	guard, err := doorlist.New(ctx, doorlist.Config[int64, struct{}]{Source: mysql.Table[int64](db, "products", "id")})
 	if err != nil {
 		return nil, nil, errors.Join(err, db.Close())
 	}

@@ -1,4 +1,4 @@
-package testserver
+package testredis
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // RedisMasterName is the name by which Sentinels know their primary.
@@ -160,7 +162,7 @@ func (s *Redis) says(ctx context.Context, want string, command ...any) error {
 }
 
 func poll(ctx context.Context, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(ctx, testserver.StartTimeout)
 	defer cancel()
 	for {
 		err := check(ctx)

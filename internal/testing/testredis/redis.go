@@ -1,4 +1,6 @@
-package testserver
+// Package testredis starts real Redis and Valkey servers. It is apart from
+// package testserver so that the tests of a SQL source import no Redis client.
+package testredis
 
 import (
 	"context"
@@ -15,6 +17,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // A RedisFlavor names a server that speaks the Redis protocol.
@@ -26,10 +30,10 @@ const (
 	Valkey RedisFlavor = "valkey"
 )
 
-// Redis is one server. It saves nothing by itself: after [Process.Restart] it
+// Redis is one server. It saves nothing by itself: after [testserver.Process.Restart] it
 // is empty, or as it was at the last SAVE.
 type Redis struct {
-	*Process
+	*testserver.Process
 	Port int
 	// Admin is the default user's client of this one server. It never retries.
 	Admin *redis.Client
@@ -60,22 +64,22 @@ func StartRedisTLS(ctx context.Context, flavor RedisFlavor, args ...string) (*Re
 }
 
 func startRedis(ctx context.Context, flavor RedisFlavor, configure func(*Redis, *redis.Options) error) (*Redis, error) {
-	program, err := Find("redis-server")
+	program, err := testserver.Find("redis-server")
 	if flavor == Valkey {
-		program, err = FindCached("valkey", "valkey-server")
+		program, err = testserver.FindCached("valkey", "valkey-server")
 	}
 	if err != nil {
 		return nil, err
 	}
-	port, err := FreePort()
+	port, err := testserver.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := NewDir(string(flavor))
+	dir, err := testserver.NewDir(string(flavor))
 	if err != nil {
 		return nil, err
 	}
-	s := &Redis{Port: port, Process: &Process{Dir: dir, Program: program, Args: []string{
+	s := &Redis{Port: port, Process: &testserver.Process{Dir: dir, Program: program, Args: []string{
 		"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", "", "--repl-diskless-sync-delay", "0",
 	}}}
 	admin := &redis.Options{
@@ -101,12 +105,12 @@ func startRedis(ctx context.Context, flavor RedisFlavor, configure func(*Redis, 
 }
 
 // Addr returns the server's address.
-func (s *Redis) Addr() string { return Addr(s.Port) }
+func (s *Redis) Addr() string { return testserver.Addr(s.Port) }
 
 // URL returns the URL that doorlist reaches the server by.
 func (s *Redis) URL() string { return s.URLAt(s.Addr()) }
 
-// URLAt is [Redis.URL] through another address, such as a [Proxy]'s.
+// URLAt is [Redis.URL] through another address, such as a [testserver.Proxy]'s.
 func (s *Redis) URLAt(addr string) string {
 	if s.CAFile != "" {
 		return "rediss://" + addr + "?ca_file=" + url.QueryEscape(s.CAFile)
@@ -133,7 +137,7 @@ func (s *Redis) Close() error {
 }
 
 // selfSign writes cert.pem and key.pem for 127.0.0.1, and returns a pool that trusts them.
-func selfSign(dir *Dir) (*x509.CertPool, error) {
+func selfSign(dir *testserver.Dir) (*x509.CertPool, error) {
 	public, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package testserver
+package testredis
 
 import (
 	"context"
@@ -9,13 +9,15 @@ import (
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // LossyRedisClient returns a client with go-redis's defaults, retries included.
 // It shows lose each request that the server has run, and the start of the
 // reply. If lose returns true, the connection breaks and the reply is lost.
 func LossyRedisClient(addr string, lose func(request, reply string) bool) *redis.Client {
-	return redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: startTimeout, Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	return redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: testserver.StartTimeout, Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
@@ -89,7 +91,7 @@ func (c *RedisCluster) MoveSlot(ctx context.Context, key string, places int, ste
 		if len(keys) == 0 {
 			break
 		}
-		if err := from.Admin.Migrate(ctx, "127.0.0.1", strconv.Itoa(to.Port), keys[0], 0, startTimeout).Err(); err != nil {
+		if err := from.Admin.Migrate(ctx, "127.0.0.1", strconv.Itoa(to.Port), keys[0], 0, testserver.StartTimeout).Err(); err != nil {
 			return err
 		}
 	}
