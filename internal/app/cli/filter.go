@@ -40,23 +40,28 @@ func needsFilterFile(cmd *cobra.Command, args []string) error {
 
 // keyFlags are the flags that say how to read keys from text.
 type keyFlags struct {
-	format    keyfile.Format
-	delimiter string
+	format      keyfile.Format
+	delimiter   string
+	decimalMark string
 }
 
 func (k *keyFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&k.format.Column, "column", "", "read CSV, and take the column of this `name` or number (from 1)")
 	flags.StringVar(&k.delimiter, "delimiter", "", "the `character` between CSV fields, or tab (default: found from the header)")
+	flags.StringVar(&k.decimalMark, "decimal-mark", "", "read 1001.0 and 12,003 as 1001 and 12003, given the file's decimal `mark`: point or comma")
 	flags.BoolVar(&k.format.Trim, "trim", false, "remove white space around keys")
 	flags.BoolVar(&k.format.Exact, "exact", false, "take keys as they are, with any spaces, quotes, commas or odd bytes")
 }
 
 func (k *keyFlags) resolve(cmd *cobra.Command) (keyfile.Format, error) {
 	format := k.format
+	format.DecimalMark = map[string]byte{"point": '.', ".": '.', "comma": ',', ",": ','}[k.decimalMark]
 	switch {
-	case format.Trim && format.Exact:
-		return format, errors.New("--trim and --exact contradict each other: pass one")
+	case format.DecimalMark == 0 && k.decimalMark != "":
+		return format, fmt.Errorf("--decimal-mark %q is unknown: use point or comma", k.decimalMark)
+	case format.Exact && (format.Trim || format.DecimalMark != 0):
+		return format, errors.New("--exact contradicts --trim and --decimal-mark: pass it or them")
 	case k.delimiter == "":
 	case format.Column == "":
 		return format, errors.New("--delimiter is for CSV: pass --column too")

@@ -10,15 +10,12 @@ import (
 // blockBytes is what a worker takes at a time: little enough to stay in its cache.
 const blockBytes = 128 << 10
 
-// A dealer deals blocks of whole records to workers.
+// A dealer deals blocks of whole lines to workers.
 type dealer struct {
-	// lastEnd returns the index of the last newline that ends a record, or -1.
-	lastEnd func(block []byte) int
-
 	mu      sync.Mutex
 	text    io.Reader
-	partial []byte // the start of a record whose end is yet to be read
-	line    int    // where that record begins
+	partial []byte // the start of a line whose end is yet to be read
+	line    int    // that line's number
 	ended   bool
 	err     error
 	errLine int // of the block that err came from
@@ -60,7 +57,7 @@ func (d *dealer) fail(line int, err error) {
 	}
 }
 
-// next reads whole records into buffer and returns them with their first line.
+// next reads whole lines into buffer and returns them with their first line.
 // It returns none at the end or after an error.
 func (d *dealer) next(buffer []byte, least int) (block []byte, line int) {
 	d.mu.Lock()
@@ -77,7 +74,7 @@ func (d *dealer) next(buffer []byte, least int) (block []byte, line int) {
 	return block, line
 }
 
-// fill extends block to the end of a record.
+// fill extends block to the end of a line.
 func (d *dealer) fill(block []byte, least int) ([]byte, error) {
 	for {
 		held := len(block)
@@ -86,9 +83,9 @@ func (d *dealer) fill(block []byte, least int) ([]byte, error) {
 		}
 		n, err := readAtLeast(d.text, block[held:held+blockBytes], least)
 		block = block[:held+n]
-		switch end := d.lastEnd(block); {
+		switch end := bytes.LastIndexByte(block, '\n'); {
 		case end < 0 && len(block) > maxRecord:
-			return nil, errorAt(d.line, "longer than 1 MiB: is a quote left open, or do lines end in something other than LF or CRLF?")
+			return nil, &lineError{d.line, errTooLong}
 		case errors.Is(err, io.EOF):
 			d.ended = true
 			return append(block, '\n'), nil

@@ -38,6 +38,9 @@ type Format struct {
 	Trim bool
 	// Exact takes keys as they are, however odd.
 	Exact bool
+	// DecimalMark, '.' or ',', has whole numbers such as 1001.0 and 12,003 read
+	// as their digits. With zero they are errors.
+	DecimalMark byte
 
 	// Validate, if set, may refuse a key. It is called concurrently.
 	Validate func(key []byte) error
@@ -50,11 +53,14 @@ type Format struct {
 type Emit func(worker int, keys [][]byte) error
 
 // Read passes every key of r to emit. With one worker, keys come in order, and
-// lines as soon as they arrive.
+// lines as soon as they arrive. CSV is read by one worker.
 func (f Format) Read(r io.Reader, workers int, emit Emit) error {
-	text := transform.NewReader(bufio.NewReaderSize(r, 64<<10), textunicode.BOMOverride(transform.Nop))
+	text, err := withLineFeeds(transform.NewReader(bufio.NewReaderSize(r, 64<<10), textunicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return err
+	}
 	if f.Column != "" {
-		return f.readColumn(text, workers, emit)
+		return f.readColumn(text, emit)
 	}
 	return f.readLines(text, workers, emit)
 }
@@ -77,9 +83,10 @@ func (f Format) clean(text []byte) ([]byte, error) {
 	if f.Trim {
 		text = bytes.TrimSpace(text)
 	}
-	if !f.Exact && skipOrdinary(text, 0) < len(text) {
-		if err := suspect(text); err != nil {
-			return nil, fmt.Errorf("%s %w", quote(text), err)
+	if !f.Exact {
+		var err error
+		if text, err = f.meant(text); err != nil {
+			return nil, err
 		}
 	}
 	if f.Validate != nil {
@@ -88,11 +95,30 @@ func (f Format) clean(text []byte) ([]byte, error) {
 	return text, nil
 }
 
-var errCarriageReturn = errors.New("holds a carriage return: save the file with LF or CRLF line ends")
+// meant undoes a spreadsheet's formatting of a key, or says why it cannot.
+func (f Format) meant(text []byte) (key []byte, err error) {
+	key, isText := cutFormula(text)
+	if !isText && mayBeFormatted(key) {
+		key, err = f.plainNumber(key)
+	}
+	if err == nil && skipOrdinary(key, 0) < len(key) {
+		err = suspect(key)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", quote(text), err)
+	}
+	return key, nil
+}
+
+const orExact = ", or pass --exact to keep it"
+
+var (
+	errCarriageReturn = errors.New("holds a carriage return, though other lines end in LF: save the file with one kind of line end")
+	errTooLong        = errors.New("longer than 1 MiB: is this a text file with a key or a row on each line?")
+)
 
 // suspect says why key is probably not what the application will look up.
 func suspect(key []byte) error {
-	const orExact = ", or pass --exact to keep it"
 	for _, r := range string(key) {
 		switch {
 		case r == 0:
@@ -104,6 +130,9 @@ func suspect(key []byte) error {
 		case r == '\uFEFF' || r == '\u200B' || r != '\t' && unicode.IsControl(r):
 			return fmt.Errorf("holds the invisible character %U: remove it"+orExact, r)
 		}
+	}
+	if len(key) > 0 && len(bytes.TrimLeft(key, "０１２３４５６７８９")) == 0 {
+		return errors.New("is a number in full-width digits: type it in ordinary ones" + orExact)
 	}
 	if !norm.NFC.IsNormal(key) {
 		return errors.New("is not in Unicode's composed form, so the same text as typed would not match: convert the file to NFC" + orExact)

@@ -40,30 +40,39 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		format Format
 		text   string
 	}{
-		"clean":            {Format{}, lines},
-		"BOM":              {Format{}, "\uFEFF" + lines},
-		"UTF-16LE":         {Format{}, utf16(unicode.LittleEndian, unicode.UseBOM, lines)},
-		"UTF-16BE":         {Format{}, utf16(unicode.BigEndian, unicode.UseBOM, lines)},
-		"CRLF":             {Format{}, strings.ReplaceAll(lines, "\n", "\r\n")},
-		"blank lines":      {Format{}, "\n007\n \t\n\r\ncafé 😀\n\nO'Neil\n\n"},
-		"no last newline":  {Format{}, strings.TrimSuffix(lines, "\n")},
-		"trimmed":          {Format{Trim: true}, " 007\ncafé 😀\u00a0\n\tO'Neil \n"},
-		"CSV":              {id, table},
-		"CSV in UTF-16":    {id, utf16(unicode.LittleEndian, unicode.UseBOM, strings.ReplaceAll(table, "\n", "\r\n"))},
-		"semicolons":       {id, strings.ReplaceAll(table, ",", ";")},
-		"tabs":             {id, strings.ReplaceAll(table, ",", "\t")},
-		"own delimiter":    {Format{Column: "id", Delimiter: ':'}, strings.ReplaceAll(table, ",", ":")},
-		"header case":      {id, strings.Replace(table, "id", " ID ", 1)},
-		"exact name wins":  {id, strings.Replace(table, "n,", "ID,", 1)},
-		"title":            {id, "Export, March\n\nsep=,\n" + table},
-		"empty rows":       {id, table + ",\n\n , \n"},
-		"empty last field": {id, strings.Replace(table, "007", "007,", 1)},
-		"short rows":       {id, "id,n\n" + lines},
-		"one column":       {id, "\uFEFFId\n" + lines},
-		"quoted":           {id, "\"n\";\"id\"\n\"a;\"\"b\"\"\nc\";\"007\"\n2;\"café 😀\"\n3;O'Neil"},
-		"quoted rivals":    {Format{Column: "1"}, "007,a\ncafé 😀,\"b;c\"\nO'Neil,\"d\ne|f\n\"\n"},
-		"settled rivals":   {Format{Column: "1", Delimiter: ';'}, "007;3\ncafé 😀;3,50\nO'Neil;4,20\n"},
-		"by number":        {Format{Column: "2"}, "2;007\n1;café 😀\n3;O'Neil\n"},
+		"clean":                {Format{}, lines},
+		"BOM":                  {Format{}, "\uFEFF" + lines},
+		"UTF-16LE":             {Format{}, utf16(unicode.LittleEndian, unicode.UseBOM, lines)},
+		"UTF-16BE":             {Format{}, utf16(unicode.BigEndian, unicode.UseBOM, lines)},
+		"CRLF":                 {Format{}, strings.ReplaceAll(lines, "\n", "\r\n")},
+		"CR":                   {Format{}, strings.ReplaceAll(lines, "\n", "\r")},
+		"CR, exactly":          {Format{Exact: true}, strings.ReplaceAll(lines, "\n", "\r")},
+		"CSV with CR":          {id, "n,id\r\"a\nb\",007\r2,café 😀\r3,O'Neil\r"},
+		"formula":              {Format{}, strings.Replace(lines, "007", `="007"`, 1)},
+		"CSV formulas":         {id, "n,id\n1,=\"007\"\n2,\"=\"\"café 😀\"\"\"\n3,O'Neil"},
+		"formula first":        {Format{Column: "1"}, "=\"007\";a\ncafé 😀;b\nO'Neil;c"},
+		"quotes before":        {id, "size \",id\n5\" disk,007\n\n\"Big\" disk,\"café 😀\"\r\n\"open,O'Neil"},
+		"quotes after":         {id, "id,n\n007,\"open\ncafé 😀,\"say \"a\", b\"\nO'Neil,5\" disk\n"},
+		"quotes of both kinds": {id, "a,b,id\n\"x,y\",5\",007\n1,\"x\ny\",café 😀\n1,2,O'Neil\n"},
+		"blank lines":          {Format{}, "\n007\n \t\n\r\ncafé 😀\n\nO'Neil\n\n"},
+		"no last newline":      {Format{}, strings.TrimSuffix(lines, "\n")},
+		"trimmed":              {Format{Trim: true}, " 007\ncafé 😀\u00a0\n\tO'Neil \n"},
+		"CSV":                  {id, table},
+		"CSV in UTF-16":        {id, utf16(unicode.LittleEndian, unicode.UseBOM, strings.ReplaceAll(table, "\n", "\r\n"))},
+		"semicolons":           {id, strings.ReplaceAll(table, ",", ";")},
+		"tabs":                 {id, strings.ReplaceAll(table, ",", "\t")},
+		"own delimiter":        {Format{Column: "id", Delimiter: ':'}, strings.ReplaceAll(table, ",", ":")},
+		"header case":          {id, strings.Replace(table, "id", " ID ", 1)},
+		"exact name wins":      {id, strings.Replace(table, "n,", "ID,", 1)},
+		"title":                {id, "Export, March\n\nsep=,\n" + table},
+		"empty rows":           {id, table + ",\n\n , \n"},
+		"empty last field":     {id, strings.Replace(table, "007", "007,", 1)},
+		"short rows":           {id, "id,n\n" + lines},
+		"one column":           {id, "\uFEFFId\n" + lines},
+		"quoted":               {id, "\"n\";\"id\"\n\"a;\"\"b\"\"\nc\";\"007\"\n2;\"café 😀\"\n3;O'Neil"},
+		"quoted rivals":        {Format{Column: "1"}, "007,a\ncafé 😀,\"b;c\"\nO'Neil,\"d\ne|f\n\"\n"},
+		"settled rivals":       {Format{Column: "1", Delimiter: ';'}, "007;3\ncafé 😀;3,50\nO'Neil;4,20\n"},
+		"by number":            {Format{Column: "2"}, "2;007\n1;café 😀\n3;O'Neil\n"},
 	} {
 		for _, r := range []io.Reader{strings.NewReader(c.text), iotest.OneByteReader(strings.NewReader(c.text))} {
 			if got, err := read(c.format, r, 1); err != nil || !slices.Equal(got, []string{"007", "café 😀", "O'Neil"}) {
@@ -84,7 +93,7 @@ func TestDoubtsNameTheirLine(t *testing.T) {
 		{Format{}, "a\n\u00a0b\n", "line 2: \"\\u00a0b\" begins or ends"},
 		{Format{}, "a\n\"b\"\n", `line 2: "\"b\"" is in quotes`},
 		{Format{}, "a\ncaf\xe9\n", `line 2: "caf\xe9" is not valid UTF-8`},
-		{Format{}, "a\rb\r", `line 1: "a\rb" holds a carriage return`},
+		{Format{}, "a\rb\nc\n", `line 1: "a\rb" holds a carriage return`},
 		{Format{}, "a\n\uFEFFb\n", "line 2: \"\\ufeffb\" holds the invisible character U+FEFF"},
 		{Format{}, utf16(unicode.LittleEndian, unicode.IgnoreBOM, "a\n"), `line 1: "a\x00" holds a NUL`},
 		{Format{}, "\xff\xfea\x00\n\x00\x00\xd8b\x00", "line 2: \"\uFFFDb\" is not valid"},
@@ -106,14 +115,15 @@ func TestDoubtsNameTheirLine(t *testing.T) {
 		{Format{Column: "1"}, strings.Repeat("Notes, more\n", 30) + strings.Repeat("1;3,50\n", 30), `line 32: ';' could separate`},
 		{Format{Column: "1", Delimiter: ';'}, "Prices, March\n1;3,50\n", "line 2: 2 fields where the first row has 1"},
 		{id, "id\n1,5\n", "line 2: 2 fields"},
-		{id, "n,id\n1,\"a\n2,b\n", "line 2: extraneous or missing \""},
-		{id, "n,id\n1,\"a\n" + long + long, "line 2: longer than"},
+		{id, "n,id\n1,\"a\n2,b\n", `line 2: the key "\"a" opens a quote`},
+		{id, "n,id\n\"1,a\n" + long + long, "line 3: longer than"},
+		{id, "n,id\n\n\"Smith, John,7\n", "line 3: 3 fields"},
+		{id, "n,id\r1,a\r2,=\"\"\r", "line 3: the key is empty"},
 		{id, "n,id\n1,\"a\r\nb\"\n", "line 2: \"a\\nb\" holds the invisible character U+000A"},
 		{id, "n,id\n1, a\n", `line 2: " a" begins or ends`},
 		{id, "id\n1.23457E+15\n", `line 2: "1.23457E+15" looks like an integer`},
 		{id, "id\n1001.0\n", `line 2: "1001.0" looks like an integer`},
 		{id, "id\ncafe\u0301\n", "line 2: \"cafe\u0301\" is not in Unicode's composed form"},
-		{id, "id,n\r1,a\r", `line 1: "id,n\r1,a\r" holds a carriage return`},
 		{Format{Column: "1"}, "1,5;2\n", "line 1: both ',' and ';' could separate"},
 		{Format{Column: "1"}, "Title\n1;a\n2;b\n", "line 2: this and most lines near it hold ';'"},
 		{Format{Column: "3"}, "1,a\n", `line 1: "1,a" has no column 3`},
@@ -150,7 +160,7 @@ func TestWorkersSeeEveryKeyOnceAndTheFirstError(t *testing.T) {
 	}
 }
 
-func TestBlocksOfCSVEndBetweenRows(t *testing.T) {
+func TestAStrayQuoteLosesNoRow(t *testing.T) {
 	const rows = 20_000
 	var text strings.Builder
 	var want []string
@@ -164,8 +174,12 @@ func TestBlocksOfCSVEndBetweenRows(t *testing.T) {
 		t.Fatalf("got %d of %d keys, %v", len(got), len(want), err)
 	}
 
-	stray := text.String() + "5\" disk,1\n" + text.String()
-	if _, err := read(Format{Column: "id"}, strings.NewReader(stray), 4); err == nil || !strings.HasPrefix(err.Error(), fmt.Sprint("line ", 3*rows+2, ": bare")) {
+	// The quote that is left open has more than a record's length before the next.
+	stray := text.String() + "5\" disk,a\n\"open,b\n" + strings.Repeat("some note,c\n", 5*rows) + text.String()
+	if got, err := read(Format{Column: "id"}, strings.NewReader(stray), 4); err != nil || len(got) != 7*rows+3 {
+		t.Errorf("got %d keys, %v", len(got), err)
+	}
+	if _, err := read(Format{Column: "id"}, strings.NewReader(stray+"x,\n"), 4); err == nil || !strings.HasPrefix(err.Error(), fmt.Sprint("line ", 11*rows+5, ":")) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -187,22 +201,26 @@ func FuzzRead(f *testing.F) {
 		if bytes.HasPrefix(text, []byte("\uFEFF")) || len(text) > 0 && text[0] >= 0xfe {
 			t.Skip("may have a byte-order mark")
 		}
+		lines := string(text)
+		if first, _, _ := strings.Cut(lines, "\n"); loneReturns(text) > strings.Count(lines, "\n") && (first == lines || loneReturns([]byte(first+"\n")) > 0) {
+			lines = strings.ReplaceAll(lines, "\r", "\n")
+		}
 		for _, exact := range []bool{true, false} {
 			var want []string
-			for line := range strings.SplitSeq(string(text), "\n") {
+			for line := range strings.SplitSeq(lines, "\n") {
 				if line = strings.TrimSuffix(line, "\r"); line != "" && (exact || strings.TrimSpace(line) != "") {
 					want = append(want, line)
 				}
 			}
 			got, err := read(Format{Exact: exact}, bytes.NewReader(text), 1)
-			if (exact || err == nil) && !slices.Equal(got, want) {
+			if (exact || err == nil && !strings.Contains(lines, `="`)) && !slices.Equal(got, want) {
 				t.Fatalf("exact %v: got %q, %v; want %q", exact, got, err, want)
 			}
 		}
 		for _, column := range []string{"id", "2"} {
 			keys, _ := read(Format{Column: column}, bytes.NewReader(text), 1)
 			for _, key := range keys {
-				if !bytes.Contains(text, []byte(strings.ReplaceAll(key, `"`, `""`))) {
+				if !strings.Contains(strings.ReplaceAll(lines, `"`, ""), strings.ReplaceAll(key, `"`, "")) {
 					t.Fatalf("column %s: %q is not in the file", column, key)
 				}
 			}

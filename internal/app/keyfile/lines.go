@@ -9,7 +9,7 @@ import (
 )
 
 func (f Format) readLines(text io.Reader, workers int, emit Emit) error {
-	d := &dealer{text: text, line: 1, lastEnd: func(block []byte) int { return bytes.LastIndexByte(block, '\n') }}
+	d := &dealer{text: text, line: 1}
 	return d.run(workers, emit, func(block []byte, line int, keys *batch) error {
 		if line == 1 && !f.Exact {
 			if err := refuseTable(block); err != nil {
@@ -29,10 +29,11 @@ func refuseTable(block []byte) error {
 }
 
 func (f Format) splitLines(block []byte, line int, keys *batch) error {
+	numbers := !f.Exact && hasNumberMark(block)
 	for start := 0; start < len(block); line++ {
 		if f.Validate == nil {
 			held := len(keys.keys)
-			keys.keys, start = appendOrdinary(keys.keys, block, start)
+			keys.keys, start = appendOrdinary(keys.keys, block, start, numbers)
 			if line += len(keys.keys) - held; start == len(block) {
 				break
 			}
@@ -42,7 +43,7 @@ func (f Format) splitLines(block []byte, line int, keys *batch) error {
 		if block[end] == '\r' {
 			end++
 		}
-		if block[end] != '\n' || f.Validate != nil {
+		if block[end] != '\n' || f.Validate != nil || numbers && mayBeFormatted(key) {
 			end += bytes.IndexByte(block[end:], '\n')
 			var err error
 			if key, err = f.keyOfLine(bytes.TrimSuffix(block[start:end], []byte{'\r'})); err != nil {
@@ -61,11 +62,12 @@ func (f Format) splitLines(block []byte, line int, keys *batch) error {
 }
 
 // appendOrdinary appends the lines from start on that need no second look, until
-// keys lacks just one of a batch. It returns where it stopped.
-func appendOrdinary(keys [][]byte, block []byte, start int) ([][]byte, int) {
+// keys lacks just one of a batch. It returns where it stopped. If the block may
+// hold formatted numbers, a line that ends in a digit needs that look.
+func appendOrdinary(keys [][]byte, block []byte, start int, numbers bool) ([][]byte, int) {
 	for len(keys) < batchKeys-1 {
 		end := skipOrdinary(block, start)
-		if end == start || block[end] != '\n' {
+		if end == start || block[end] != '\n' || numbers && isDigit(block[end-1]) {
 			break
 		}
 		keys, start = append(keys, block[start:end]), end+1
@@ -73,8 +75,8 @@ func appendOrdinary(keys [][]byte, block []byte, start int) ([][]byte, int) {
 	return keys, start
 }
 
-// skipOrdinary skips ASCII from '#' to '~', which can raise no doubt, eight
-// bytes at a time. Most lines are nothing else.
+// skipOrdinary skips ASCII from '#' to '~', which can raise no doubt unless
+// it spells a number, eight bytes at a time. Most lines are nothing else.
 func skipOrdinary(block []byte, i int) int {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(block); i += 8 {
@@ -94,9 +96,8 @@ func (f Format) keyOfLine(line []byte) ([]byte, error) {
 	if len(line) == 0 || !f.Exact && isBlank(line) {
 		return nil, nil
 	}
-	key, err := f.clean(line)
-	if err == nil && !f.Exact && len(key) > 1 && key[0] == '"' && key[len(key)-1] == '"' {
-		return nil, errors.New(quote(key) + " is in quotes: pass --column 1 to read it as CSV, or --exact to keep the quotes")
+	if text := bytes.TrimSpace(line); !f.Exact && len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
+		return nil, errors.New(quote(text) + " is in quotes: pass --column 1 to read it as CSV, or --exact to keep the quotes")
 	}
-	return key, err
+	return f.clean(line)
 }

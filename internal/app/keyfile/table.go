@@ -27,7 +27,7 @@ type table struct {
 }
 
 // commonDelimiter returns a delimiter that most of the first lines hold, and
-// the first line that does, or else zeros.
+// the first line that does, or else zeros. The comma of 12,003 is not one.
 func commonDelimiter(start []byte) (delimiter rune, firstLine int) {
 	for _, delimiter := range delimiters {
 		var holding []int
@@ -39,7 +39,7 @@ func commonDelimiter(start []byte) (delimiter rune, firstLine int) {
 			if line = bytes.TrimSpace(line); len(line) > 0 {
 				rows++
 			}
-			if bytes.ContainsRune(line, delimiter) {
+			if bytes.ContainsRune(line, delimiter) && !isFormattedNumber(line) {
 				holding = append(holding, number)
 			}
 		}
@@ -59,9 +59,6 @@ func (f Format) findTable(start []byte) (table, error) {
 		}
 		if isBlank(line) {
 			continue
-		}
-		if bytes.ContainsRune(bytes.TrimSpace(line), '\r') {
-			return table{}, errorAt(i+1, "%s %w", quote(line), errCarriageReturn)
 		}
 		t, found, err := f.tableAt(line)
 		if err != nil {
@@ -91,8 +88,12 @@ func (f Format) tableAt(line []byte) (best table, found bool, err error) {
 		candidates = string(f.Delimiter)
 	}
 	number, notNumber := strconv.Atoi(f.Column)
+	strayQuote := !strings.ContainsFunc(candidates, func(delimiter rune) bool { return fieldsOf(line, delimiter) != nil })
 	for _, delimiter := range candidates {
-		row, _ := newCSV(bytes.NewReader(line), delimiter).Read() // a row that cannot be read has no such column
+		row := fieldsOf(line, delimiter) // a row that cannot be read has no such column
+		if strayQuote {
+			row, _ = splitLoosely(line, delimiter)
+		}
 		t := table{delimiter: delimiter, column: number - 1, columns: len(row), header: notNumber != nil}
 		if t.header {
 			if t.column, err = findName(row, f.Column); err != nil {
