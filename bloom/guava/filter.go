@@ -20,20 +20,43 @@ type Filter[K any] struct {
 	words  []uint64 // accessed atomically
 }
 
-// New is BloomFilter.create(funnel, capacity, rate), as Guava 31 sizes it.
+// New is BloomFilter.create(funnel, capacity, rate), as Guava 31 sizes it. With
+// few keys or a low rate, that filter passes far more than rate: see [NewWithin].
 func New[K any](funnel Funnel[K], capacity uint64, rate float64) (*Filter[K], error) {
+	s, err := guavasShape(capacity, rate)
+	if err != nil {
+		return nil, err
+	}
+	return &Filter[K]{funnel: funnel, hashes: s.hashes, words: make([]uint64, s.words)}, nil
+}
+
+// NewWithin is [New], but makes the filter larger if Guava's size would miss the
+// rate by more than a tenth. Java reads and adds to such a filter as to any
+// other, but its putAll takes only filters of one size.
+func NewWithin[K any](funnel Funnel[K], capacity uint64, rate float64) (*Filter[K], error) {
+	s, err := guavasShape(capacity, rate)
+	if err != nil {
+		return nil, err
+	}
+	if s = s.within(max(capacity, 1), rate); s.words > math.MaxInt32 {
+		return nil, fmt.Errorf("guava: %d keys at rate %v need more than the 2^37 bits that Guava allows: use a higher rate", capacity, rate)
+	}
+	return &Filter[K]{funnel: funnel, hashes: s.hashes, words: make([]uint64, s.words)}, nil
+}
+
+func guavasShape(capacity uint64, rate float64) (shape, error) {
 	if !(rate > 0 && rate < 1) {
-		return nil, fmt.Errorf("guava: rate %v is out of range: use one between 0 and 1, where 0.01 is 1%%", rate)
+		return shape{}, fmt.Errorf("guava: rate %v is out of range: use one between 0 and 1, where 0.01 is 1%%", rate)
 	}
 	n := float64(max(capacity, 1))
 	ln2 := float64(math.Ln2) // rounded before it is squared, as in Java
 	m := math.Trunc(-n * math.Log(rate) / (ln2 * ln2))
 	words, hashes := math.Ceil(m/64), max(1, math.Round(m/n*ln2))
 	if words < 1 || words > math.MaxInt32 || hashes > math.MaxUint8 {
-		return nil, fmt.Errorf("guava: %d keys at rate %v need %.0f bits and %.0f hashes, but Guava allows 1 to 2^37 bits and 255 hashes",
+		return shape{}, fmt.Errorf("guava: %d keys at rate %v need %.0f bits and %.0f hashes, but Guava allows 1 to 2^37 bits and 255 hashes",
 			capacity, rate, m, hashes)
 	}
-	return &Filter[K]{funnel: funnel, hashes: uint8(hashes), words: make([]uint64, int(words))}, nil
+	return shape{uint64(words), uint8(hashes)}, nil
 }
 
 // Add is put: it adds a key and reports whether that changed the filter.
@@ -50,8 +73,9 @@ func (f *Filter[K]) Add(key K) (changed bool) {
 }
 
 // Has is mightContain: it reports whether key may have been added. False is certain.
-func (f *Filter[K]) Has(key K) bool {
-	hash, step := f.funnel(key)
+func (f *Filter[K]) Has(key K) bool { return f.has(f.funnel(key)) }
+
+func (f *Filter[K]) has(hash, step uint64) bool {
 	for range f.hashes {
 		if word, bit := f.locate(hash); atomic.LoadUint64(word)&bit == 0 {
 			return false
@@ -89,5 +113,5 @@ func (f *Filter[K]) Count() uint64 {
 	return uint64(math.Round(-math.Log1p(-min(f.Fill(), 1-0.5/m)) * m / float64(f.hashes)))
 }
 
-// Rate is expectedFpp: the probability, as of now, that an absent key is reported present.
-func (f *Filter[K]) Rate() float64 { return math.Pow(f.Fill(), float64(f.hashes)) }
+// ExpectedFpp is expectedFpp, which is too low for a small filter: see [Filter.Rate].
+func (f *Filter[K]) ExpectedFpp() float64 { return math.Pow(f.Fill(), float64(f.hashes)) }

@@ -82,8 +82,8 @@ func checkSample[K any](t *testing.T, s sample, funnel guava.Funnel[K], parse fu
 		if !slices.Equal(positives, s.FalsePositives) {
 			t.Errorf("%d false positives, not Guava's %d", len(positives), len(s.FalsePositives))
 		}
-		if theirs.Count() != s.ApproximateElementCount || math.Abs(theirs.Rate()-s.ExpectedFpp) > 1e-12 {
-			t.Errorf("count %d and rate %v, want %d and %v", theirs.Count(), theirs.Rate(), s.ApproximateElementCount, s.ExpectedFpp)
+		if theirs.Count() != s.ApproximateElementCount || math.Abs(theirs.ExpectedFpp()-s.ExpectedFpp) > 1e-12 {
+			t.Errorf("count %d and rate %v, want %d and %v", theirs.Count(), theirs.ExpectedFpp(), s.ApproximateElementCount, s.ExpectedFpp)
 		}
 	})
 }

@@ -107,8 +107,12 @@ func (o *buildOptions) run(cmd *cobra.Command, args []string) error {
 	if err := bloom.WriteFile(o.output, filter); err != nil {
 		return err
 	}
+	rate := plan.Rate
+	if funnel.hash != nil { // a small Guava filter's rate depends much on its keys
+		rate = filter.Rate()
+	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s: %s keys in %s, for a false-positive rate of %s.\n",
-		o.output, commas(added), humanize.IBytes(filter.Size()), percent(plan.Rate))
+		o.output, commas(added), humanize.IBytes(filter.Size()), percent(rate))
 	return nil
 }
 
@@ -133,8 +137,8 @@ func (o *buildOptions) checkOutput(args []string) error {
 
 func (o *buildOptions) openSource(cmd *cobra.Command, args []string, validate func([]byte) error) (keySource, error) {
 	if cmd.Flags().Changed("db") || cmd.Flags().Changed("table") {
-		if len(args) > 0 || o.keys.format.Column != "" || o.keys.format.Trim {
-			return keySource{}, errors.New("KEYFILE, --column and --trim do not go with a table: name its column as in --table users:email")
+		if len(args) > 0 || o.keys.format.Column != "" || o.keys.format.Trim || o.keys.decimalMark != "" {
+			return keySource{}, errors.New("KEYFILE, --column, --trim and --decimal-mark do not go with a table: name its column as in --table users:email")
 		}
 		return openKeyTable(cmd, validate)
 	}

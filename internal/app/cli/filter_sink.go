@@ -53,7 +53,7 @@ func newKeySink(plan bloom.Plan, funnel textFunnel) (keySink, error) {
 }
 
 func newGuavaSink(plan bloom.Plan, funnel guava.Funnel[[]byte]) (keySink, error) {
-	f, err := guava.New(funnel, plan.Capacity, plan.Rate)
+	f, err := guava.NewWithin(funnel, plan.Capacity, plan.Rate)
 	add := func(_ int, keys [][]byte) {
 		for _, key := range keys {
 			f.Add(key)
