@@ -18,3 +18,8 @@ func hasAll(b bank, digests []digest, found []bool)
 //
 //go:noescape
 func prefetchTexts(headers unsafe.Pointer, n int, size uintptr)
+
+// prefetchWords starts loading the line of each word.
+//
+//go:noescape
+func prefetchWords(words []*uint64)

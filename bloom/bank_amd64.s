@@ -145,3 +145,19 @@ next:
 	DECQ       CX
 	JNE        next
 	RET
+
+// func prefetchWords(words []*uint64)
+TEXT ·prefetchWords(SB), NOSPLIT, $0-24
+	MOVQ words_base+0(FP), SI
+	MOVQ words_len+8(FP), CX
+	JMP  more
+
+next:
+	MOVQ       (SI), AX
+	PREFETCHT0 (AX)
+	ADDQ       $8, SI
+
+more:
+	DECQ CX
+	JGE  next
+	RET

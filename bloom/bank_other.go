@@ -2,7 +2,10 @@
 
 package bloom
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 func addAll(b bank, digests []digest) { addAllGo(b, digests) }
 
@@ -11,3 +14,9 @@ func buildAll(b bank, digests []digest) { buildAllGo(b, digests) }
 func hasAll(b bank, digests []digest, found []bool) { hasAllGo(b, digests, found) }
 
 func prefetchTexts(unsafe.Pointer, int, uintptr) {}
+
+func prefetchWords(words []*uint64) {
+	for _, word := range words {
+		atomic.LoadUint64(word)
+	}
+}

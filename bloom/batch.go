@@ -1,14 +1,15 @@
 package bloom
 
-import (
-	"slices"
-	"unsafe"
-)
+import "unsafe"
 
 // Batches are hashed this many keys at a time, into a buffer on the stack, so
 // that their cache misses can overlap. Handing the buffer to a func value or an
 // interface would move it to the heap, so each kind has its own short loop.
 const batchKeys = 256
+
+// cachedWords is the size, 2 MiB, up to which a bank is likely to be in a cache,
+// where a prefetch costs more than it saves.
+const cachedWords = 1 << 18
 
 // A batch is that buffer.
 type batch [batchKeys]digest
@@ -73,21 +74,19 @@ func advance(digests []digest) []digest {
 	return digests
 }
 
-// A shortlist is the digests of a batch whose answer may yet change: a "maybe"
-// that has banks to pass, or a "no" that has stages to ask.
+// A shortlist is some of the digests of a batch.
 type shortlist struct {
-	open    bool // that answer
 	n       int
 	digests batch
 	origin  [batchKeys]uint8 // each digest's place in the batch
 	found   [batchKeys]bool
 }
 
-// gather lists the digests whose answer is open.
+// gather lists the digests that were found.
 func (s *shortlist) gather(digests []digest, found []bool) {
 	n := 0
 	for i, answer := range found[:len(digests)] {
-		if answer == s.open {
+		if answer {
 			s.digests[n], s.origin[n] = digests[i], uint8(i)
 			n++
 		}
@@ -95,19 +94,42 @@ func (s *shortlist) gather(digests []digest, found []bool) {
 	s.n = n
 }
 
-// settle moves the answers in s.found that are final to their places in found,
-// and fills each one's gap with the last digest.
-func (s *shortlist) settle(found []bool) {
-	for i, answer := range slices.Backward(s.found[:s.n]) {
-		if answer != s.open {
-			found[s.origin[i]] = answer
-			s.n--
-			s.digests[i], s.origin[i] = s.digests[s.n], s.origin[s.n]
+// sift lists the digests that b passes.
+func (s *shortlist) sift(b bank, digests []digest) {
+	if len(b) > cachedWords {
+		hasAll(b, digests, s.found[:])
+		s.gather(digests, s.found[:])
+		return
+	}
+	n := 0
+	for i := range digests {
+		if at := b.locate(digests[i].hash); at.matches(b.load(at)) {
+			s.origin[uint8(n)] = uint8(i)
+			n++
 		}
+	}
+	for i, origin := range s.origin[:n] {
+		s.digests[i] = digests[origin]
+	}
+	s.n = n
+}
+
+// confirm keeps, in order, the digests that the later banks of f pass too.
+func (s *shortlist) confirm(f *Filter) {
+	for bank := uint64(1); bank < f.shape.banks && s.n > 0; bank++ {
+		hasAll(f.bank(bank), advance(s.digests[:s.n]), s.found[:])
+		n := 0
+		for i, answer := range s.found[:s.n] {
+			if answer {
+				s.digests[n], s.origin[n] = s.digests[i], s.origin[i]
+				n++
+			}
+		}
+		s.n = n
 	}
 }
 
-// eachKey and eachAnswer are the batch forms of kinds that do not overlap misses.
+// eachKey and eachAnswer are the batch forms that do not overlap their misses.
 
 func eachKey[K any](keys []K, add func(K)) {
 	for _, key := range keys {

@@ -76,19 +76,19 @@ func (c *Counting) RemoveUint64(key uint64) bool { return c.remove(c.hasher.inte
 func (c *Counting) AddMany(keys [][]byte) { eachKey(keys, c.Add) }
 
 // HasMany sets found[i] to Has(keys[i]).
-func (c *Counting) HasMany(keys [][]byte, found []bool) { eachAnswer(keys, found, c.Has) }
+func (c *Counting) HasMany(keys [][]byte, found []bool) { askCounting(c, keys, found) }
 
 // AddStrings is AddString for each key.
 func (c *Counting) AddStrings(keys []string) { eachKey(keys, c.AddString) }
 
 // HasStrings sets found[i] to HasString(keys[i]).
-func (c *Counting) HasStrings(keys []string, found []bool) { eachAnswer(keys, found, c.HasString) }
+func (c *Counting) HasStrings(keys []string, found []bool) { askCounting(c, keys, found) }
 
 // AddUint64s is AddUint64 for each key.
 func (c *Counting) AddUint64s(keys []uint64) { eachKey(keys, c.AddUint64) }
 
 // HasUint64s sets found[i] to HasUint64(keys[i]).
-func (c *Counting) HasUint64s(keys []uint64, found []bool) { eachAnswer(keys, found, c.HasUint64) }
+func (c *Counting) HasUint64s(keys []uint64, found []bool) { askCounting(c, keys, found) }
 
 // Size returns the filter's memory in bytes.
 func (c *Counting) Size() uint64 { return counterBits * c.shape.bytes() }
@@ -147,6 +147,42 @@ func (c *Counting) has(d digest) bool {
 		d = d.next()
 	}
 	return true
+}
+
+func askCounting[K anyKey](c *Counting, keys []K, found []bool) {
+	var b batch
+	for i := 0; i < len(keys); i += batchKeys {
+		c.hasBatch(hashBatch(&b, &c.hasher, keys[i:]), found[i:])
+	}
+}
+
+// hasBatch first asks one counter of each key, with no branch on the answer. That
+// stops half of the absent keys, and spares them their second cache line.
+func (c *Counting) hasBatch(digests []digest, found []bool) {
+	var (
+		words  [batchKeys]*uint64
+		shifts [batchKeys]uint8
+		passed [batchKeys]uint8
+	)
+	for i, d := range digests {
+		s := c.shape.locate(0, d.hash)
+		mask, _ := s.masks()
+		word, shift := c.locate(64*s.first + uint64(bits.TrailingZeros64(mask)))
+		words[i], shifts[i], found[i] = word, uint8(shift), false
+	}
+	prefetchWords(words[:len(digests)])
+	var n uint64
+	for i := range digests {
+		passed[n] = uint8(i)
+		n += min(atomic.LoadUint64(words[i])>>shifts[i]&saturated, 1)
+	}
+	for at, i := range passed[:n] {
+		words[at], _ = c.locate(64 * c.shape.locate(0, digests[i].hash).second())
+	}
+	prefetchWords(words[:n])
+	for _, i := range passed[:n] {
+		found[i] = c.has(digests[i])
+	}
 }
 
 func (c *Counting) add(d digest) { c.adjustAll(d, 1) }

@@ -50,10 +50,11 @@ func (f *Filter) hasBatch(digests []digest, found []bool) {
 
 // confirmBatch looks up in the later banks those digests that the first one passed.
 func (f *Filter) confirmBatch(digests []digest, found []bool) {
-	rest := shortlist{open: true}
-	rest.gather(digests, found)
-	for i := uint64(1); i < f.shape.banks && rest.n > 0; i++ {
-		hasAll(f.bank(i), advance(rest.digests[:rest.n]), rest.found[:])
-		rest.settle(found)
+	var passed shortlist
+	passed.gather(digests, found)
+	passed.confirm(f)
+	clear(found[:len(digests)])
+	for _, i := range passed.origin[:passed.n] {
+		found[i] = true
 	}
 }

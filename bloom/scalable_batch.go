@@ -35,20 +35,19 @@ func askScalable[K anyKey](s *Scalable, keys []K, found []bool) {
 }
 
 func (s *Scalable) hasBatch(digests []digest, found []bool) {
-	stages := *s.stages.Load()
-	older, newest := stages[:len(stages)-1], stages[len(stages)-1]
-	newest.filter.hasBatch(digests, found)
-	if len(older) == 0 {
-		return
+	var open, passed shortlist // not found yet, and found in this stage
+	open.n = copy(open.digests[:], digests)
+	for i := range digests {
+		open.origin[i], found[i] = uint8(i), false
 	}
-	rest := shortlist{open: false}
-	rest.gather(digests, found)
-	for _, stage := range slices.Backward(older) {
-		if rest.n == 0 {
-			return
+	for _, stage := range slices.Backward(*s.stages.Load()) { // the newest holds the most keys
+		passed.sift(stage.filter.first, open.digests[:open.n])
+		passed.confirm(stage.filter)
+		for _, i := range slices.Backward(passed.origin[:passed.n]) {
+			found[open.origin[i]] = true
+			open.n--
+			open.digests[i], open.origin[i] = open.digests[open.n], open.origin[open.n]
 		}
-		stage.filter.hasBatch(rest.digests[:rest.n], rest.found[:])
-		rest.settle(found)
 	}
 }
 

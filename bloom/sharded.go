@@ -104,19 +104,19 @@ func (s *Sharded) HasUint64(key uint64) bool { return s.has(s.hasher.integer(key
 func (s *Sharded) AddMany(keys [][]byte) { eachKey(keys, s.Add) }
 
 // HasMany sets found[i] to Has(keys[i]).
-func (s *Sharded) HasMany(keys [][]byte, found []bool) { eachAnswer(keys, found, s.Has) }
+func (s *Sharded) HasMany(keys [][]byte, found []bool) { askSharded(s, keys, found) }
 
 // AddStrings is AddString for each key.
 func (s *Sharded) AddStrings(keys []string) { eachKey(keys, s.AddString) }
 
 // HasStrings sets found[i] to HasString(keys[i]).
-func (s *Sharded) HasStrings(keys []string, found []bool) { eachAnswer(keys, found, s.HasString) }
+func (s *Sharded) HasStrings(keys []string, found []bool) { askSharded(s, keys, found) }
 
 // AddUint64s is AddUint64 for each key.
 func (s *Sharded) AddUint64s(keys []uint64) { eachKey(keys, s.AddUint64) }
 
 // HasUint64s sets found[i] to HasUint64(keys[i]).
-func (s *Sharded) HasUint64s(keys []uint64, found []bool) { eachAnswer(keys, found, s.HasUint64) }
+func (s *Sharded) HasUint64s(keys []uint64, found []bool) { askSharded(s, keys, found) }
 
 // Size returns the filter's memory in bytes.
 func (s *Sharded) Size() (bytes uint64) {
@@ -154,3 +154,33 @@ func (s *Sharded) index(d digest) int {
 
 func (s *Sharded) add(d digest)      { s.Shard(s.index(d)).add(d) }
 func (s *Sharded) has(d digest) bool { return s.Shard(s.index(d)).has(d) }
+
+func askSharded[K anyKey](s *Sharded, keys []K, found []bool) {
+	var b batch
+	for i := 0; i < len(keys); i += batchKeys {
+		s.hasBatch(hashBatch(&b, &s.hasher, keys[i:]), found[i:])
+	}
+}
+
+func (s *Sharded) hasBatch(digests []digest, found []bool) {
+	var shards [batchKeys]*Filter
+	for i, d := range digests {
+		shards[i] = s.Shard(s.index(d))
+	}
+	if len(s.shards)*len(shards[0].first) > cachedWords {
+		var words [batchKeys]*uint64
+		for i, d := range digests {
+			words[i] = shards[i].first.word(shards[i].first.locate(d.hash).first)
+		}
+		prefetchWords(words[:len(digests)])
+	}
+	for i, d := range digests {
+		f := shards[i]
+		at := f.first.locate(d.hash)
+		passed := at.matches(f.first.load(at))
+		if f.shape.banks > 1 && passed {
+			passed = f.has(d)
+		}
+		found[i] = passed
+	}
+}

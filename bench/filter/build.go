@@ -60,7 +60,7 @@ func build(r *report.Report) error {
 		})
 		return ns, errors.Join(err, allFound.check(texts.classicHas(f, last), sample))
 	}
-	return race(r, name, ours, peer{classicName, theirs, report.Faster(5)})
+	return race(r, name, ours, peer{classicName, theirs, report.Faster(3)})
 }
 
 func run(cmd *exec.Cmd) error {

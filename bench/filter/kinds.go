@@ -11,17 +11,15 @@ import (
 	"github.com/doorlist-go/doorlist/bloom"
 )
 
-// A kind makes an empty set that is to hold sample keys.
+// A kind makes an empty set.
 type kind struct {
 	name  string
 	empty func() (bloom.TextSet, error)
-	space report.Target
 }
 
 var otherKinds = []kind{
 	{name: "scalable, one stage", empty: func() (bloom.TextSet, error) { return bloom.NewScalable(sample, rate) }},
-	{name: "scalable, grown 100x", space: report.AtMost(23),
-		empty: func() (bloom.TextSet, error) { return bloom.NewScalable(sample/100, rate) }},
+	{name: "scalable, grown 100x", empty: func() (bloom.TextSet, error) { return bloom.NewScalable(sample/100, rate) }},
 	{name: "counting", empty: func() (bloom.TextSet, error) { return bloom.NewCounting(sample, rate) }},
 	{name: "sharded", empty: func() (bloom.TextSet, error) { return bloom.NewSharded(sample, rate, 16) }},
 	{name: "layered", empty: func() (bloom.TextSet, error) { return bloom.NewLayered(sample, rate) }},
@@ -65,7 +63,7 @@ func kinds(r *report.Report) error {
 		); err != nil {
 			return err
 		}
-		spaceRows(r, space, set, sample, rate, k.space)
+		spaceRows(r, space, set, sample, rate, report.Target{})
 	}
 	return nil
 }

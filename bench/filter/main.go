@@ -28,6 +28,9 @@ func main() {
 			if err := speed(r, n, texts); err != nil {
 				return err
 			}
+			if err := batches(r, n); err != nil {
+				return err
+			}
 			if err := bitmap(r, n); err != nil {
 				return err
 			}

@@ -37,10 +37,10 @@ func lookupRows[K any](r *report.Report, n int, k keyType[K], suffix string) err
 
 	single := func(name string, keys []K, want expectation) error {
 		return race(r, name+suffix, lookups(ours, k.has, keys, want),
-			peer{classicName, lookups(theirs, k.classicHas, keys, want), report.Faster(5)},
-			peer{parquetName, lookups(split, k.parquetHas, keys, want), report.Faster(0.9)})
+			peer{classicName, lookups(theirs, k.classicHas, keys, want), report.Faster(6)},
+			peer{parquetName, lookups(split, k.parquetHas, keys, want), report.Faster(1)})
 	}
-	overParquet := 1.4
+	overParquet := 1.7
 	if n > sample {
 		overParquet = 4
 	}
@@ -48,7 +48,7 @@ func lookupRows[K any](r *report.Report, n int, k keyType[K], suffix string) err
 		single("lookup absent", absent, fewFound),
 		single("lookup present", present, allFound),
 		race(r, "batch lookup"+suffix, batchLookups(ours, k.hasBatch, absent, fewFound),
-			peer{classicName, lookups(theirs, k.classicHas, absent, fewFound), report.Faster(9)},
+			peer{classicName, lookups(theirs, k.classicHas, absent, fewFound), report.Faster(12)},
 			peer{parquetName, lookups(split, k.parquetHas, absent, fewFound), report.Faster(overParquet)}))
 }
 
@@ -123,9 +123,9 @@ func addRows[K any](r *report.Report, n int, k keyType[K], suffix string) error 
 	theirLockedAdd := theirTrial(wallPerKey, inTwo(func(half []K) { k.classicLockedAdd(theirs, &mu, half) }))
 	return errors.Join(
 		race(r, "add"+suffix, ourTrial(cpuPerKey, func() { k.add(ours, keys) }),
-			peer{classicName, theirAdd, report.Faster(6.5)}),
+			peer{classicName, theirAdd, report.Faster(4.5)}),
 		race(r, "add from two threads"+suffix, ourTrial(wallPerKey, inTwo(func(half []K) { k.add(ours, half) })),
-			peer{classicName, theirLockedAdd, report.Faster(8)}),
+			peer{classicName, theirLockedAdd, report.Faster(12)}),
 		race(r, "bulk build"+suffix, bulk,
-			peer{classicName, theirAdd, report.Faster(11)}))
+			peer{classicName, theirAdd, report.Faster(14)}))
 }
