@@ -1,12 +1,14 @@
 package doorlist
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/doorlist-go/doorlist/internal/core/keyset"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
@@ -25,11 +27,15 @@ type AlertKind string
 const (
 	// AlertFalsePositives: the measured false-positive rate is over 1%.
 	AlertFalsePositives AlertKind = "false_positives"
-	// AlertOpen: the guard has been open for 10 s in all since it was last live.
+	// AlertOpen: the guard has been open for 10 s in all since it was last live,
+	// or stays open until an operator acts.
 	AlertOpen AlertKind = "open"
 	// AlertOverloaded: lookups were shed within the last 10 s.
 	AlertOverloaded AlertKind = "overloaded"
-	// AlertAuditMismatch: the audit found a wrong answer, and the guard has not
+	// AlertLoadsFailing: the last three loads failed, the last of them within 10 s,
+	// or a column that the guard reads has been dropped.
+	AlertLoadsFailing AlertKind = "loads_failing"
+	// AlertAuditMismatch: the audit or the sweep found a wrong answer, and the guard has not
 	// been rebuilt since.
 	AlertAuditMismatch AlertKind = "audit_mismatch"
 )
@@ -40,7 +46,7 @@ const (
 
 	// rateSamples is how many absent keys make one measurement of the rate.
 	rateSamples = 10_000
-	alertRate   = 10 * targetRate
+	alertRate   = 10 * keyset.TargetRate
 )
 
 type alertSet struct {
@@ -74,7 +80,7 @@ func (a *alertSet) firing() []AlertKind {
 // when the filter has worn out.
 func (g *Guard[K, V]) watch() {
 	var last, window Stats // at the last tick, and at the start of the measurement
-	var openTicks, shedTicks int
+	var openTicks, shedTicks, errorTicks int
 	var wornAt time.Time
 	for wait.Sleep(g.ctx, watchEvery) == nil {
 		s := g.Stats()
@@ -103,12 +109,18 @@ func (g *Guard[K, V]) watch() {
 		if shedTicks--; s.Shed > last.Shed {
 			shedTicks = alertAfter
 		}
+		if errorTicks--; s.LoadErrors > last.LoadErrors {
+			errorTicks = alertAfter
+		}
+		failures, loadErr := g.rows.health.failures()
 		mismatch := s.AuditMismatches > last.AuditMismatches || s.State != Live && slices.Contains(s.Alerts, AlertAuditMismatch)
 
 		g.alert(s, AlertFalsePositives, s.Filter.MeasuredRate > alertRate,
-			fmt.Sprintf("%.2g%% of absent keys pass the filter", 100*s.Filter.MeasuredRate))
-		g.alert(s, AlertOpen, openTicks >= alertAfter, s.Reason)
+			fmt.Sprintf("%.3g%% of absent keys pass the filter", 100*s.Filter.MeasuredRate))
+		g.alert(s, AlertOpen, openTicks >= alertAfter || s.Refused, s.Reason)
 		g.alert(s, AlertOverloaded, shedTicks > 0, fmt.Sprintf("%d lookups shed so far", s.Shed))
+		_, dropped := errors.AsType[*ColumnError](loadErr)
+		g.alert(s, AlertLoadsFailing, failures >= 3 && errorTicks > 0 || failures > 0 && dropped, fmt.Sprint(loadErr))
 		g.alert(s, AlertAuditMismatch, mismatch, fmt.Sprintf("%d wrong answers found so far", s.AuditMismatches))
 		last = s
 	}

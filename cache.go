@@ -5,6 +5,10 @@ import (
 	"time"
 )
 
+// A Version counts the changes that one subscription has delivered. A read "as
+// of" a version reflects all changes up to it.
+type Version uint64
+
 // A Cache is a tier that the guards of several processes share, between their
 // local caches and the database. Package rediscache provides one.
 //
@@ -44,13 +48,21 @@ type Lease uint64
 
 // Shared is an entry of a [Cache], or the lack of one.
 type Shared[V any] struct {
-	ID     ID
+	ID ID
+	// Spelling says which keys of that identity the entry answers, if the table has
+	// an Identify: all exact ones, or the one of which it is a digest of 16 bytes.
+	// A cache that cannot give it back with the entry must not store the entry.
+	Spelling string
+
 	Status SharedStatus
 	Value  V
 	TTL    time.Duration // the life that is left
 	AsOf   Version       // from Fetch: it reflects all changes up to this one
 	Lease  Lease         // from Fetch, with a miss; passed back to Store
 }
+
+// ExactSpelling is the [Shared.Spelling] of all keys for which [Table.Exact] holds.
+const ExactSpelling = "="
 
 // SharedStatus says what a [Cache] has for a key.
 type SharedStatus uint8

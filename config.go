@@ -11,9 +11,10 @@ import (
 )
 
 // Key is the type of a lookup's key. A string also serves an integer column:
-// it is then parsed strictly, and "007" or "7e0" is an [ErrInvalidKey].
+// it is then parsed strictly, and "007" or "7e0" is an [ErrInvalidKey]. Sixteen
+// bytes, such as a uuid.UUID, serve a column of UUIDs, as bytes or as text.
 type Key interface {
-	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64 | ~string
+	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64 | ~string | ~[16]byte
 }
 
 // A LoadFunc reads the rows of up to 256 keys. A key that it omits is absent.
@@ -23,21 +24,25 @@ type LoadFunc[K Key, V any] = func(ctx context.Context, keys []K) (map[K]V, erro
 // NoExpiry is the [Config.TTL] that keeps a value until its row changes or it is evicted.
 const NoExpiry = time.Duration(math.MaxInt64)
 
-// Config describes a guard. Only Source and Load are required. A panic in one of
+// Config describes a guard. Only Source is required. A panic in one of
 // its functions is logged, and in Load or Weigh it fails the lookup.
 type Config[K Key, V any] struct {
 	// Source is the table.
 	Source Source[K]
 
-	// Load reads rows. It must read the primary that Source follows, not a
-	// replica. Only changes to that table drop its values: what it joins from
-	// other tables stays cached until the TTL. Callers share the values that it
-	// returns, and must not modify them.
-	Load LoadFunc[K, V]
-
-	// Columns are what the source reads besides the key, when there is no Load and
-	// values are of type [encoding/json.RawMessage]. "*" stands for all.
+	// Columns are those that the source reads, beside the key, if V is
+	// [encoding/json.RawMessage]. "*" is all of them.
 	Columns []string
+
+	// Load reads rows. Without it the source does: into the fields of V, a struct
+	// or a pointer to one, by their `db` tags or their names in snake_case.
+	// Callers share the values, and must not modify them.
+	//
+	// A Load must read the primary that Source follows, not a replica. Only changes
+	// to that table drop its values: what it joins from other tables stays cached
+	// until the TTL. If it fails on a batch, it is called on parts of it, so that a
+	// bad row fails only its own key. It passes its context to any guard that it calls.
+	Load LoadFunc[K, V]
 
 	// LoadTimeout bounds one call of Load. The default is 5 s.
 	LoadTimeout time.Duration
@@ -55,7 +60,7 @@ type Config[K Key, V any] struct {
 	ServeExpired time.Duration
 
 	// StaleIfError is how long past its TTL a value is served, marked stale,
-	// when the database cannot answer. Within its TTL it always is.
+	// when the database cannot answer. Within its TTL it always is, unless Fresh is set.
 	StaleIfError time.Duration
 
 	// MarkerTTL is the life of a not-found marker. The default is 30 s.
@@ -92,7 +97,7 @@ type Config[K Key, V any] struct {
 	Equal func(cached, loaded V) bool
 
 	// NoAudit turns off the audit, which checks a few recent answers against
-	// the database with one call of Load every 5 s.
+	// the database with one call of Load every 5 s. The sweep of the keys goes on.
 	NoAudit bool
 
 	// OnAlert is called when an alert fires and when it is resolved. It must
@@ -108,6 +113,10 @@ func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 	switch {
 	case c.Source == nil:
 		return c, errors.New("a Source is required")
+	case c.Load != nil && c.Columns != nil:
+		return c, errors.New("the Columns are for the source to read: leave out either them or Load")
+	case c.Fresh && (c.MaxLag != 0 || c.ServeExpired != 0 || c.StaleIfError != 0):
+		return c, errors.New("MaxLag, ServeExpired and StaleIfError allow old answers, which Fresh rules out: leave out one or the other")
 	case c.CacheSize < 0:
 		return c, fmt.Errorf("the cache size is %d: it cannot be negative", c.CacheSize)
 	case c.Weigh != nil && c.CacheSize == 0:

@@ -6,15 +6,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/core/clock"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
+
+	"github.com/doorlist-go/doorlist/internal/core/barrier"
+	"github.com/doorlist-go/doorlist/internal/core/budget"
+	"github.com/doorlist-go/doorlist/internal/core/clock"
 )
 
 const (
-	// Rate and burst add up to the 500 barriers that any one second may hold.
-	barrierRate, barrierBurst = 490, 10
-	settleRate, settleBurst   = 190, 10
+	// floodBarriers is the most barriers in a second of a flood, and maxSettles
+	// the most checks that a change is visible.
+	floodBarriers = 500
+	maxSettles    = 200
 
 	// heartbeat is how often an idle feed is confirmed.
 	heartbeat = 250 * time.Millisecond
@@ -32,10 +35,12 @@ const (
 // budget. A source creates one for each feed. It runs only while it has guards.
 type Database struct {
 	clock    *clock.Clock
-	barriers *rounds // of Feed.CatchUp
-	settles  *rounds // of Feed.Settle
-	budget   *budget
+	barriers *barrier.Rounds // of Feed.CatchUp
+	settles  *barrier.Rounds // of Feed.Settle
+	budget   *budget.Budget
 	scans    *semaphore.Weighted
+	sweeps   *sweepTurns
+	classify func(error) Failure
 
 	// confirmed is when the last successful barrier began. All that was
 	// committed by then has been delivered.
@@ -51,17 +56,23 @@ func NewDatabase(feed Feed) *Database { return NewDatabaseWithLimits(feed, Limit
 
 // NewDatabaseWithLimits is [NewDatabase] with other limits, which must be valid.
 func NewDatabaseWithLimits(feed Feed, limits Limits) *Database {
-	db := &Database{clock: clock.New(), budget: &budget{limit: limits.Loads()}, scans: semaphore.NewWeighted(maxScans)}
+	db := &Database{
+		clock: clock.New(), budget: budget.New(limits.Loads()), scans: semaphore.NewWeighted(maxScans), sweeps: newSweepTurns(),
+		classify: func(error) Failure { return FailureOther },
+	}
+	if classifier, ok := feed.(FailureClassifier); ok {
+		db.classify = classifier.Classify
+	}
 	db.confirmed.Store(int64(-forever))
-	db.settles = newRounds(feed.Settle, rate.NewLimiter(settleRate, settleBurst), forever)
-	db.barriers = newRounds(func(ctx context.Context) error {
+	db.settles = barrier.New(feed.Settle, barrier.Pace{Flood: maxSettles, Ceiling: maxSettles}, forever)
+	db.barriers = barrier.New(func(ctx context.Context) error {
 		began := db.now()
 		if err := feed.CatchUp(ctx); err != nil {
 			return err
 		}
 		db.confirmed.Store(int64(began))
 		return nil
-	}, rate.NewLimiter(barrierRate, barrierBurst), heartbeat)
+	}, barrier.Pace{Flood: floodBarriers, Ceiling: limits.BarrierRate}, heartbeat)
 	return db
 }
 
@@ -73,27 +84,16 @@ func (db *Database) lag(now time.Duration) time.Duration {
 	return now - time.Duration(db.confirmed.Load())
 }
 
-// pass is the barrier of a lookup. It reports whether every commit that
-// returned before the call has been delivered. It gives up on a slow feed, and
-// later lookups do not wait until the feed has caught up.
-func (db *Database) pass(ctx context.Context) bool {
-	if db.barriers.trouble() != nil {
-		return false
-	}
-	r := db.barriers.join()
-	return await(ctx, r.decided) == nil && r.inTime
-}
-
 // attach counts a guard in. The last one to detach stops the goroutines.
 func (db *Database) attach() (detach func()) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.guards++; db.guards == 1 {
-		ctx, cancel := context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancelCause(context.Background())
 		var running sync.WaitGroup
-		db.barriers.start(ctx, &running)
-		db.settles.start(ctx, &running)
-		db.stop = func() { cancel(); running.Wait() }
+		db.barriers.Start(ctx, &running)
+		db.settles.Start(ctx, &running)
+		db.stop = func() { cancel(ErrClosed); running.Wait() }
 	}
 	return func() {
 		db.mu.Lock()
@@ -101,20 +101,5 @@ func (db *Database) attach() (detach func()) {
 		if db.guards--; db.guards == 0 {
 			db.stop()
 		}
-	}
-}
-
-// await waits for done to be closed, or for ctx to end.
-func await(ctx context.Context, done <-chan struct{}) error {
-	cancelled := ctx.Done()
-	if cancelled == nil {
-		<-done
-		return nil
-	}
-	select {
-	case <-done:
-		return nil
-	case <-cancelled:
-		return ctx.Err()
 	}
 }

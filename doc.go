@@ -8,7 +8,6 @@
 //	db, err := mysql.Open(ctx, url)
 //	products, err := doorlist.New(ctx, doorlist.Config[int64, Product]{
 //		Source: mysql.Table[int64](db, "products", "id"),
-//		Load:   loadProducts,
 //	})
 //	p, err := products.Get(ctx, 42)
 //
@@ -20,5 +19,6 @@
 //     answer waits for the barrier: one query, shared by all waiting lookups,
 //     which proves that no committed insert is still on its way.
 //  4. The shared [Cache], if there is one, returns a row or a marker.
-//  5. Load reads the database: once per key, in batches, inside the budget.
+//  5. The source, or a Load of yours, reads the database: once per key, in
+//     batches, inside the budget.
 package doorlist

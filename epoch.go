@@ -1,11 +1,9 @@
 package doorlist
 
 import (
-	"cmp"
-	"context"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/store"
 )
 
 // An epoch is all that a guard knows under one unbroken subscription. When the
@@ -13,88 +11,84 @@ import (
 // so no lookup or load of the old one can taint it.
 type epoch[K Key, V any] struct {
 	guard        *Guard[K, V]
-	subscription Subscription
+	subscription Subscription // nil if the table has not been followed yet
 	table        Table
 	keys         *keyReader[K]
-	previous     error // why the epoch before was lost
 
-	ctx    context.Context // ends when the epoch is lost
-	cancel context.CancelFunc
-	loss   atomic.Pointer[error]
-	lostAt atomic.Int64 // a time.Duration, by the database's clock
+	*life
+	cache  localCache[K, V]
+	filter filter
+	shared *sharedTier[K, V] // nil with no Cache
 
-	// Until built, filter is the one of the epoch before. It only ranks loads.
-	filter       atomic.Pointer[keyFilter]
-	built        atomic.Bool
-	buildFailure atomic.Pointer[error]
-
-	values  store[K, V]
-	markers store[K, V]
-	changes changeLog
-	flights flights[K, V]
-	shared  *sharedTier[K, V] // nil with no Cache
-
-	// mu orders changes against fills, and against the swap of the filter.
-	mu       sync.Mutex
-	building *filterBuilder
-	journal  *journal // nil with no Cache
+	// rows reads values. presence reads whether there are any, and is the same
+	// unless the source can read the key alone.
+	rows, presence *fetcher[K, V]
 }
 
 // recall runs the tiers that are in memory.
 func (e *epoch[K, V]) recall(key K, now time.Duration) (a answer[K, V]) {
-	if e.values.folded {
-		if row := e.values.getSpelled(key, e.keys.spelling(key)); row != nil && e.serves(row, key, now) {
-			return answer[K, V]{row: row, tier: TierLocal, stale: now >= row.expires}
+	if e.cache.values.BySpelling {
+		if row := e.cache.values.GetSpelled(key, e.keys.spelling(key)); row != nil && e.serves(row, key, now) {
+			return answer[K, V]{row: row, tier: TierLocal, stale: now >= row.Expires}
 		}
 	}
 	id, buf, err := e.keys.borrow(key)
 	if err != nil {
 		a = answer[K, V]{err: err, tier: TierRules}
-	} else if !id.unjudged {
-		switch row := e.values.get(id); {
+	} else if !id.Unjudged {
+		switch row := e.find(&e.cache.values, id, key); {
 		case row != nil && e.serves(row, key, now):
-			a = answer[K, V]{row: row, tier: TierLocal, stale: now >= row.expires}
+			a = answer[K, V]{row: row, tier: TierLocal, stale: now >= row.Expires}
 		case !e.mayReject():
-		case e.filterLacks(id):
-			e.guard.samples.rejected.offer(key, e.keys)
-			a = answer[K, V]{err: ErrNotFound, tier: TierFilter}
-		case e.marked(id, now):
-			e.guard.samples.rejected.offer(key, e.keys)
-			a = answer[K, V]{err: ErrNotFound, tier: TierMarker}
+		case e.filter.lacks(id.Hash):
+			a = answer[K, V]{err: ErrNotFound, tier: TierFilter, hash: id.Hash}
+		case e.marked(id, key, now):
+			a = answer[K, V]{err: ErrNotFound, tier: TierMarker, hash: id.Hash}
 		}
 	}
 	e.keys.giveBack(buf)
 	return a
 }
 
-// prefetch lets the cache misses of up to prefetchKeys lookups overlap.
+// find returns the entry of s that answers key, or nil. An identity alone does
+// not answer: it may be too coarse.
+func (e *epoch[K, V]) find(s *store.Store[K, V], id ident, key K) *entry[K, V] {
+	if !s.BySpelling {
+		return s.Get(id, key, true)
+	}
+	// Exactness takes work to judge, and a flood's keys have no entry to share.
+	if s.Holds(id.Hash) {
+		return s.Get(id, key, e.keys.exact(key))
+	}
+	return nil
+}
+
+// prefetch lets the cache misses of up to [store.PrefetchKeys] lookups overlap.
 func (e *epoch[K, V]) prefetch(keys []K) {
-	x := cmp.Or(e.values.spellings.Load(), e.values.index.Load())
-	if x == nil || len(keys) < 4 {
+	if len(keys) < 4 || e.cache.values.Len() == 0 {
 		return
 	}
-	var hashes [prefetchKeys]uint64
+	var hashes [store.PrefetchKeys]uint64
 	for i, key := range keys {
-		if e.values.folded {
+		if e.cache.values.BySpelling {
 			hashes[i] = e.keys.spelling(key)
 		} else {
 			id, _, _ := e.keys.borrow(key) // which takes no buffer unless it folds
-			hashes[i] = id.hash
+			hashes[i] = id.Hash
 		}
 	}
-	x.prefetch(hashes[:len(keys)])
+	e.cache.values.Prefetch(hashes[:len(keys)])
 }
 
 // serves reports whether a cached row is young enough to answer with, and
 // refreshes it if that is due.
 func (e *epoch[K, V]) serves(row *entry[K, V], key K, now time.Duration) bool {
-	if !e.trusts(row, key, now) || now >= row.expires+e.guard.config.ServeExpired {
+	if !e.trusts(row, key, now) || now >= row.Expires+e.guard.config.ServeExpired {
 		return false
 	}
-	if row.claimRefresh(now) {
-		e.refresh(row)
+	if row.ClaimRefresh(now) {
+		e.rows.refresh(row)
 	}
-	e.guard.samples.cached.offer(key, e.keys)
 	return true
 }
 
@@ -105,64 +99,16 @@ func (e *epoch[K, V]) trusts(row *entry[K, V], key K, now time.Duration) bool {
 	if e.lost() == nil && e.guard.db.lag(now) <= maxUnconfirmed {
 		return true
 	}
-	return now-row.read <= maxUnconfirmed && row.key == key
+	return now-row.Read <= maxUnconfirmed && row.Key == key && !e.guard.config.Fresh
 }
 
 // mayReject reports whether the filter and the markers are complete, up to
 // what the feed has delivered.
 func (e *epoch[K, V]) mayReject() bool {
-	return e.built.Load() && e.lost() == nil && !e.changes.insertHeld()
+	return e.built.Load() && e.lost() == nil && !e.cache.changes.InsertHeld()
 }
 
-func (e *epoch[K, V]) filterLacks(id ident) bool {
-	f := e.filter.Load()
-	return f != nil && !f.has(id.hash)
-}
-
-func (e *epoch[K, V]) marked(id ident, now time.Duration) bool {
-	marker := e.markers.get(id)
-	return marker != nil && now < marker.expires
-}
-
-func (e *epoch[K, V]) priority(id ident) priority {
-	if f := e.filter.Load(); !id.unjudged && f != nil && f.has(id.hash) {
-		return known
-	}
-	return unknown
-}
-
-// lost returns why the epoch is over, or nil.
-func (e *epoch[K, V]) lost() error {
-	if reason := e.loss.Load(); reason != nil {
-		return *reason
-	}
-	return nil
-}
-
-// lag is how far behind the table the epoch may be. Barriers go on passing for
-// the database's other tables, and deliver nothing to one that is lost.
-func (e *epoch[K, V]) lag(now time.Duration) time.Duration {
-	lag := e.guard.db.lag(now)
-	if e.lost() != nil {
-		return max(lag, now-time.Duration(e.lostAt.Load()))
-	}
-	return lag
-}
-
-func (e *epoch[K, V]) state() (State, string) {
-	if err := e.lost(); err != nil {
-		return Open, err.Error()
-	}
-	if err := e.guard.db.barriers.trouble(); err != nil {
-		return Open, err.Error()
-	}
-	switch failure := e.buildFailure.Load(); {
-	case e.built.Load():
-		return Live, "following the table"
-	case failure != nil:
-		return Open, (*failure).Error()
-	case e.previous != nil:
-		return Building, "scanning the keys again: " + e.previous.Error()
-	}
-	return Building, "scanning the keys"
+func (e *epoch[K, V]) marked(id ident, key K, now time.Duration) bool {
+	marker := e.find(&e.cache.markers, id, key)
+	return marker != nil && now < marker.Expires
 }

@@ -2,6 +2,15 @@ package doorlist
 
 import "context"
 
+// ExistsMany is [Guard.LookupMany] without the values: results[i].Err is nil if
+// keys[i] has a row. Unless there is a Load, it reads no column but the key.
+func (g *Guard[K, V]) ExistsMany(ctx context.Context, keys []K, results []Result[struct{}]) {
+	e := g.epoch.Load()
+	g.lookupMany(ctx, e.presence, keys, func(i int, a answer[K, V]) {
+		results[i] = Result[struct{}]{Err: a.err, Tier: a.tier, Stale: a.stale}
+	})
+}
+
 // MayExist asks the filter alone, for those who keep their own cache. False is
 // as true as [ErrNotFound]: it has passed the barrier. True is only a "maybe",
 // and is the answer whenever the guard is in doubt. It never calls Load. The
@@ -25,14 +34,17 @@ func (g *Guard[K, V]) MayExistMany(ctx context.Context, keys []K, maybe []bool) 
 	e := g.epoch.Load()
 	confirmed := g.config.MaxLag > 0 && g.withinMaxLag(g.db.clock.Ceiling())
 
-	rejected, invalid := e.screen(keys, maybe, true)
+	rejected, invalid := e.screen(keys, maybe, true, confirmed)
 	if rejected > 0 && !confirmed {
-		rejected, invalid = e.screen(keys, maybe, g.db.pass(ctx))
+		rejected, invalid = e.screen(keys, maybe, g.db.barriers.Pass(ctx), true)
 	}
-	if e.table.Filter != nil {
-		rejected, _ = e.screenRemotely(ctx, keys, maybe)
+	for i, found := range e.askFilter(ctx, keys) {
+		if !found {
+			maybe[i] = false
+			rejected++
+		}
 	}
-	g.metrics.answers.add(int(TierFilter), uint64(rejected))
+	g.metrics.answers.Add(int(TierFilter), uint64(rejected))
 	return invalid
 }
 
@@ -43,7 +55,7 @@ func (g *Guard[K, V]) Knows(key K) bool {
 	e := g.epoch.Load()
 	id, buf, err := e.keys.borrow(key)
 	defer e.keys.giveBack(buf)
-	return err == nil && e.priority(id) == known
+	return err == nil && !id.Unjudged && e.filter.holds(id.Hash)
 }
 
 // Validate returns the [ErrInvalidKey] that a lookup of key would, or nil.
@@ -54,8 +66,9 @@ func (g *Guard[K, V]) Validate(key K) error {
 	return err
 }
 
-// screen sets maybe for keys by the rules and, if trusted, by the filter.
-func (e *epoch[K, V]) screen(keys []K, maybe []bool, trusted bool) (rejected int, invalid error) {
+// screen sets maybe for keys by the rules and, if trusted, by the filter in
+// memory. If it is final, the audit hears of its rejections.
+func (e *epoch[K, V]) screen(keys []K, maybe []bool, trusted, final bool) (rejected int, invalid error) {
 	for i, key := range keys {
 		id, buf, err := e.keys.borrow(key)
 		e.keys.giveBack(buf) // the filter needs only the hash
@@ -65,9 +78,10 @@ func (e *epoch[K, V]) screen(keys []K, maybe []bool, trusted bool) (rejected int
 			if invalid == nil {
 				invalid = err
 			}
-		case trusted && !id.unjudged && e.mayReject() && e.filterLacks(id):
-			maybe[i] = false
-			e.guard.samples.rejected.offer(key, e.keys)
+		case trusted && !id.Unjudged && e.mayReject() && e.filter.lacks(id.Hash):
+			if maybe[i] = false; final {
+				e.guard.noteRejection(e, key, id.Hash)
+			}
 			rejected++
 		default:
 			maybe[i] = true
@@ -76,43 +90,31 @@ func (e *epoch[K, V]) screen(keys []K, maybe []bool, trusted bool) (rejected int
 	return rejected, invalid
 }
 
-// screenRemotely clears maybe for the keys that a remote filter lacks.
-func (e *epoch[K, V]) screenRemotely(ctx context.Context, keys []K, maybe []bool) (rejected int, answered bool) {
-	if !e.mayReject() {
-		return 0, false
+// askFilter returns whether each key may exist, by a filter that takes a request
+// to ask. It returns nil if there is no such filter, or no answer.
+func (e *epoch[K, V]) askFilter(ctx context.Context, keys []K) []bool {
+	if !e.mayReject() || e.filter.keys() != nil {
+		return nil
 	}
 	var ids []ID
 	var asked []int
+	maybe := make([]bool, len(keys))
 	for i, key := range keys {
-		if id, err := e.keys.identify(key); err == nil && !id.unjudged {
-			ids, asked = append(ids, id.public()), append(asked, i)
+		maybe[i] = true
+		if id, err := e.keys.identify(key); err == nil && !id.Unjudged {
+			ids, asked = append(ids, publicID(id)), append(asked, i)
 		}
 	}
 	// The barrier comes first. An insert that it does not find held has reached
 	// the filter already, or had not committed when the lookup began.
-	if len(ids) == 0 || !e.guard.confirm(ctx) || !e.mayReject() {
-		return 0, false
-	}
 	found := make([]bool, len(ids))
-	if e.table.Filter.Has(ctx, ids, found) != nil {
-		return 0, false
+	if len(ids) == 0 || !e.guard.confirm(ctx) || !e.mayReject() || e.filter.has(ctx, ids, found) != nil {
+		return nil
 	}
 	for j, i := range asked {
-		if !found[j] {
-			maybe[i] = false
-			e.guard.samples.rejected.offer(keys[i], e.keys)
-			rejected++
+		if maybe[i] = found[j]; !found[j] {
+			e.guard.noteRejection(e, keys[i], identOf(ids[j], e.guard.seed).Hash)
 		}
 	}
-	return rejected, true
-}
-
-// ExistsMany is [Guard.LookupMany] without the values: results[i].Err is nil if
-// keys[i] has a row.
-func (g *Guard[K, V]) ExistsMany(ctx context.Context, keys []K, results []Result[struct{}]) {
-	rows := make([]Result[V], len(keys))
-	g.LookupMany(ctx, keys, rows)
-	for i, r := range rows {
-		results[i] = Result[struct{}]{Err: r.Err, Tier: r.Tier, Stale: r.Stale}
-	}
+	return maybe
 }

@@ -1,144 +1,156 @@
 package doorlist
 
 import (
-	"slices"
+	"context"
 	"sync"
 	"sync/atomic"
 
-	"github.com/doorlist-go/doorlist/bloom"
+	"github.com/doorlist-go/doorlist/internal/core/changes"
+	"github.com/doorlist-go/doorlist/internal/core/keyset"
 )
 
-const (
-	// targetRate is the false-positive rate of a guard's Bloom filter.
-	targetRate = 0.001
+// A filter is an epoch's add-only set of keys, in its own memory or elsewhere.
+// Each kind answers what it can, and says "maybe" to the rest.
+type filter interface {
+	// lacks and holds answer at once, with no request.
+	lacks(hash uint64) bool
+	holds(hash uint64) bool
 
-	// sizingKeys is how many keys a scan collects before it picks a filter. A
-	// table this small is sized exactly, a larger one from its row estimate.
-	sizingKeys = 1 << 18
-)
+	// has sets found[i] for ids[i], and may make a request.
+	has(ctx context.Context, ids []ID, found []bool) error
 
-// denseEnough reports whether a bitmap of n keys is no larger than their Bloom
-// filter, give or take a little.
-func denseEnough(bitmap *bloom.Bitmap, n uint64) bool { return bitmap.Size() <= 2*n+64<<10 }
+	// build makes the filter whole, while the one before serves. A request
+	// renews even one that is whole already.
+	build(ctx context.Context, job buildJob, requested bool) error
 
-// A keyFilter is the add-only set of a table's key hashes. Dense integers go in
-// an exact bitmap and all else in a Bloom filter; it has both if the integers
-// stop being dense. Lookups may run beside one writer.
-type keyFilter struct {
-	bitmap *bloom.Bitmap
-	bloom  atomic.Pointer[bloom.Scalable]
-
-	scanned uint64        // keys at the end of the scan
-	deleted atomic.Uint64 // deletes since, which it still holds
+	// keys returns the set in memory, or nil.
+	keys() *keyset.Set
+	// kind is [FilterStats.Kind] while there is no set in memory.
+	kind() string
 }
 
-func (f *keyFilter) has(hash uint64) bool {
-	if f.bitmap != nil && f.bitmap.HasInt64(int64(hash)) {
-		return true
-	}
-	b := f.bloom.Load()
-	return b != nil && b.HasUint64(hash)
+// A buildJob is what it takes to build a filter of a table that is being written.
+type buildJob struct {
+	table Table
+	scan  func(ctx context.Context, emit func([]ID) error) error
+	// around runs read between a settle and a barrier. Then each key is in
+	// what read saw, or has come through the feed since around was called.
+	around func(read func() error) error
 }
 
-func (f *keyFilter) add(hash uint64) {
-	if f.has(hash) {
-		return
-	}
-	if b := f.bloom.Load(); b != nil {
-		b.AddUint64(hash)
-		return
-	}
-	f.bitmap.AddInt64(int64(hash))
-	f.spillIfSparse()
+// A localFilter is a filter in the guard's own memory.
+type localFilter struct {
+	seed    uint64
+	changes *changes.Log
+
+	// Until the first build, set is that of the epoch before. It only ranks loads.
+	set atomic.Pointer[keyset.Set]
+
+	mu       sync.Mutex // orders changes against the swap of the set
+	own      bool       // set was built here
+	building *keyset.Builder
 }
 
-func (f *keyFilter) addAll(hashes []uint64) {
-	if b := f.bloom.Load(); b != nil {
-		b.AddUint64s(hashes)
-		return
-	}
-	f.bitmap.AddUint64s(hashes)
-	f.spillIfSparse()
+func (f *localFilter) keys() *keyset.Set { return f.set.Load() }
+
+func (*localFilter) kind() string { return "none" }
+
+func (f *localFilter) lacks(hash uint64) bool {
+	set := f.set.Load()
+	return set != nil && !set.Has(hash)
 }
 
-func (f *keyFilter) spillIfSparse() {
-	if n := f.bitmap.Count(); !denseEnough(f.bitmap, n) {
-		f.startBloom(n)
-	}
+func (f *localFilter) holds(hash uint64) bool {
+	set := f.set.Load()
+	return set != nil && set.Has(hash)
 }
 
-func (f *keyFilter) startBloom(keys uint64) {
-	const maxPlanned = 1 << 28 // an estimate is not trusted with more; the filter grows if need be
-	b, err := bloom.NewScalable(min(keys+keys/8+4096, maxPlanned), targetRate)
-	if err != nil {
-		panic(err) // the arguments are always in range
+func (f *localFilter) has(_ context.Context, ids []ID, found []bool) error {
+	for i, id := range ids {
+		found[i] = !f.lacks(identOf(id, f.seed).Hash)
 	}
-	f.bloom.Store(b)
+	return nil
 }
 
-func (f *keyFilter) stats() FilterStats {
-	s := FilterStats{Kind: "bitmap", Deleted: f.deleted.Load()}
-	if f.bitmap != nil {
-		s.Keys, s.Bytes = f.bitmap.Count(), f.bitmap.Size()
-	}
-	if b := f.bloom.Load(); b != nil {
-		s.Kind, s.Fill, s.PredictedRate = "bloom", b.Fill(), b.Rate()
-		s.Keys += b.Count()
-		s.Bytes += b.Size()
-	}
-	return s
-}
-
-// A filterBuilder makes a keyFilter from a scan and the feed, with no count
-// given beforehand.
-type filterBuilder struct {
-	integers bool
-	estimate uint64
-
-	mu     sync.Mutex
-	first  []uint64 // until the filter is picked
-	filter *keyFilter
-}
-
-func (b *filterBuilder) add(hashes ...uint64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.filter != nil {
-		b.filter.addAll(hashes)
-	} else if b.first = append(b.first, hashes...); len(b.first) >= sizingKeys {
-		b.pick(max(b.estimate, uint64(len(b.first))))
-	}
-}
-
-func (b *filterBuilder) finish() *keyFilter {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.filter == nil {
-		b.pick(uint64(len(b.first)))
-	}
-	return b.filter
-}
-
-func (b *filterBuilder) pick(expected uint64) {
-	b.filter = &keyFilter{}
-	if b.integers {
-		b.filter.bitmap = denseBitmap(b.first)
-	}
-	if b.filter.bitmap == nil {
-		b.filter.startBloom(expected)
-		b.filter.addAll(b.first)
-	}
-	b.first = nil
-}
-
-// denseBitmap returns a bitmap of keys, or nil as soon as it proves too large.
-func denseBitmap(keys []uint64) *bloom.Bitmap {
-	bitmap := bloom.NewBitmap()
-	for chunk := range slices.Chunk(keys, 1024) {
-		bitmap.AddUint64s(chunk)
-		if !denseEnough(bitmap, uint64(len(keys))) {
-			return nil
+func (f *localFilter) add(ids []ID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, id := range ids {
+		hash := identOf(id, f.seed).Hash
+		if f.own {
+			f.set.Load().Add(hash)
+		}
+		if f.building != nil {
+			f.building.Add(hash)
 		}
 	}
-	return bitmap
+}
+
+func (f *localFilter) countDeleted(n int) {
+	if set := f.set.Load(); set != nil {
+		set.Deleted.Add(uint64(n))
+	}
+}
+
+func (f *localFilter) build(ctx context.Context, job buildJob, _ bool) error {
+	builder := f.begin(job.table)
+	err := job.around(func() error { return f.scanInto(ctx, builder, job) })
+	var set *keyset.Set
+	if err == nil {
+		set = builder.Finish()
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.building = nil; err == nil {
+		set.Scanned, f.own = set.Stats().Keys, true
+		f.set.Store(set)
+	}
+	return err
+}
+
+// begin returns a builder that the feed fills from now on.
+func (f *localFilter) begin(table Table) *keyset.Builder {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	expected := uint64(max(table.Rows, 0))
+	if f.own {
+		s := f.set.Load().Stats()
+		expected = s.Keys - min(s.Deleted, s.Keys)
+	}
+	f.building = keyset.NewBuilder(table.Kind != Text, expected)
+	f.building.Add(f.changes.Held()...) // their commits may come after the scan
+	return f.building
+}
+
+func (f *localFilter) scanInto(ctx context.Context, builder *keyset.Builder, job buildJob) error {
+	// A chunk goes into the filter while the next one is read.
+	var adding sync.WaitGroup
+	defer adding.Wait()
+	var hashes []uint64
+	return job.scan(ctx, func(ids []ID) error {
+		adding.Wait()
+		hashes = hashes[:0]
+		for _, id := range ids {
+			hashes = append(hashes, identOf(id, f.seed).Hash)
+		}
+		adding.Go(func() { builder.Add(hashes...) })
+		return ctx.Err()
+	})
+}
+
+// A remoteFilter is a filter that the source keeps.
+type remoteFilter struct{ RemoteFilter }
+
+func (remoteFilter) keys() *keyset.Set { return nil }
+func (remoteFilter) kind() string      { return "remote" }
+func (remoteFilter) lacks(uint64) bool { return false }
+func (remoteFilter) holds(uint64) bool { return false }
+
+func (f remoteFilter) has(ctx context.Context, ids []ID, found []bool) error {
+	return f.Has(ctx, ids, found)
+}
+
+func (f remoteFilter) build(ctx context.Context, job buildJob, requested bool) error {
+	return job.around(func() error { return f.Prepare(ctx, requested) })
 }

@@ -35,7 +35,7 @@ type fixture struct {
 func start(t *testing.T, table *faketable.Table, options ...func(*config)) *fixture {
 	t.Helper()
 	feed := table.NewFeed()
-	c := config{Source: feed, Load: table.Load, NoAudit: true, Logger: slog.New(slog.DiscardHandler)}
+	c := config{Source: feed, Load: table.Load, Logger: slog.New(slog.DiscardHandler)}
 	for _, option := range options {
 		option(&c)
 	}
@@ -94,6 +94,14 @@ func (f *fixture) beginWith(ctx context.Context, key string) <-chan result {
 	go func() { done <- f.Lookup(ctx, key) }()
 	synctest.Wait()
 	return done
+}
+
+// crowd starts lookups of absent keys until about n are in flight, or none can be.
+func (f *fixture) crowd(n int) {
+	for next := 1000; f.Stats().Loading < n && f.Stats().Shed == 0; next += 64 {
+		go f.LookupMany(f.t.Context(), keys(next, 64), make([]result, 64))
+		synctest.Wait()
+	}
 }
 
 func (f *fixture) expectLoads(want int) {

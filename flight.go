@@ -1,26 +1,29 @@
 package doorlist
 
 import (
-	"context"
-	"math/rand/v2"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/budget"
+	"github.com/doorlist-go/doorlist/internal/core/changes"
 )
 
-// maxFlights bounds the keys that are loading or waiting to, by the priority of
-// the key that asks to be one more.
+// These bound the keys that are loading or waiting to.
 const (
 	maxFlights        = 32 << 10
-	maxUnknownFlights = 8 << 10
+	maxUnknownFlights = 24 << 10 // for a key that the filter does not know
+	crowdedFlights    = 8 << 10  // past which a batch takes its turn with single lookups
 )
 
 // A flight is the one read of a key that all its lookups share. It belongs to
 // the guard, not to the caller who started it: any caller may leave.
 type flight[K Key, V any] struct {
 	entry    *entry[K, V]
-	priority priority
+	priority budget.Priority
 	sent     atomic.Bool
+	waiters  atomic.Int32  // who have not given up; negative once the flight is abandoned
 	lease    Lease         // the right to fill the shared cache, if any
 	waited   time.Duration // for the load of another process
 
@@ -28,175 +31,47 @@ type flight[K Key, V any] struct {
 	err   error
 	found bool
 	tier  Tier
-	asOf  Version
+	asOf  changes.Version
 }
 
-// flights holds an epoch's flights, at most one for each spelling of a key.
-type flights[K Key, V any] struct {
-	mu    sync.Mutex
+// join counts a waiter in, unless the flight has been abandoned.
+func (f *flight[K, V]) join() bool { return f.waiters.Add(1) > 0 }
+
+// abandon reports whether all waiters have given up, and then keeps out any more.
+func (f *flight[K, V]) abandon() bool { return f.waiters.CompareAndSwap(0, math.MinInt32) }
+
+// A flightBoard lists the flights that lookups can join, at most one for each
+// spelling of a key.
+type flightBoard[K Key, V any] struct {
+	sync.Mutex
 	byKey map[K]*flight[K, V]
-	loads [2]*queue[*flight[K, V]] // by priority
 }
 
-// board puts each waiter on its key's flight, starting one if need be, or sets
-// its result.
-func (e *epoch[K, V]) board(ctx context.Context, waiters []waiter[K, V], first bool) {
-	var started []*flight[K, V]
-	ended := ctx.Err()
-	e.flights.mu.Lock()
-	for i := range waiters {
-		w := &waiters[i]
-		err := ended
-		if w.flight = e.flights.byKey[w.key]; w.flight != nil && err == nil {
-			w.late = first && w.flight.sent.Load()
-			continue
-		}
-		w.flight, w.late = nil, false
-		if e.justLanded(w) {
-			continue
-		}
-		if err == nil {
-			w.flight, err = e.newFlight(w.key, w.id, w.priority)
-		}
-		if err != nil {
-			e.failOrServeStale(*w, err)
-			continue
-		}
-		started = append(started, w.flight)
+// hasRoom reports whether a lookup that has just started some flights may start
+// one more. The fuller the board, the fewer it may: a flood of large batches
+// then slows itself down, and leaves room for the next lone lookup.
+func (b *flightBoard[K, V]) hasRoom(p budget.Priority, started int) bool {
+	room := maxFlights - len(b.byKey)
+	if p == budget.Unknown {
+		room = maxUnknownFlights - len(b.byKey)
 	}
-	e.flights.mu.Unlock()
-	_, hasDeadline := ctx.Deadline()
-	e.dispatch(started, !hasDeadline)
+	return len(b.byKey) < crowdedFlights || started*budget.MaxBatch < room
 }
 
-// justLanded answers from a flight that ended after the lookup missed the cache.
-func (e *epoch[K, V]) justLanded(w *waiter[K, V]) bool {
-	row, now := e.values.get(w.id), e.guard.db.now()
-	if w.id.unjudged || row == nil || now >= row.expires || !e.trusts(row, w.key, now) {
-		return false
-	}
-	*w.result = answer[K, V]{row: row, tier: TierLocal}
-	return true
-}
-
-// refresh reloads a value in the background.
-func (e *epoch[K, V]) refresh(row *entry[K, V]) {
-	var f *flight[K, V]
-	e.flights.mu.Lock()
-	if e.flights.byKey[row.key] == nil {
-		f, _ = e.newFlight(row.key, row.id, known) // if there is no room, a later lookup tries again
-	}
-	e.flights.mu.Unlock()
-	if f != nil {
-		e.dispatch([]*flight[K, V]{f}, false)
-	}
-}
-
-// newFlight runs under the flights' lock.
-func (e *epoch[K, V]) newFlight(key K, id ident, p priority) (*flight[K, V], error) {
-	switch n := len(e.flights.byKey); {
-	case n >= maxFlights, n >= maxUnknownFlights && p == unknown:
-		return nil, ErrOverloaded
-	case !e.guard.flights.enter():
-		return nil, ErrClosed
-	}
-	f := &flight[K, V]{entry: newEntry[K, V](e.keys, key, id), priority: p, done: make(chan struct{})}
-	e.flights.byKey[f.entry.key] = f
-	return f, nil
-}
-
-// dispatch sends new flights to the shared cache, or else to the database.
-// A caller with no deadline to keep may ask the cache itself: a goroutine for
-// that would cost half as much as the round trip.
-func (e *epoch[K, V]) dispatch(started []*flight[K, V], patient bool) {
-	switch {
-	case e.shared == nil || !e.shared.usable():
-		e.queueLoads(started)
-	case patient:
-		e.shared.fetches.pushOrHandle(started)
-	default:
-		e.shared.fetches.push(started...)
-	}
-}
-
-func (e *epoch[K, V]) queueLoads(batch []*flight[K, V]) {
-	var byPriority [2][]*flight[K, V]
+func (b *flightBoard[K, V]) remove(batch []*flight[K, V]) {
+	b.Lock()
+	defer b.Unlock()
 	for _, f := range batch {
-		byPriority[f.priority] = append(byPriority[f.priority], f)
-	}
-	for p, part := range byPriority {
-		e.flights.loads[p].push(part...)
-	}
-}
-
-// lifetime returns how long an answer just read stays fresh. It is jittered, so
-// that keys loaded together do not expire together.
-func (e *epoch[K, V]) lifetime(found bool) time.Duration {
-	ttl := e.guard.config.MarkerTTL
-	if found {
-		ttl = e.guard.config.TTL
-	}
-	return ttl - rand.N(ttl/10+1) - e.refreshWindow(found)
-}
-
-// refreshWindow is the last part of a value's life, in which a read reloads it.
-func (e *epoch[K, V]) refreshWindow(found bool) time.Duration {
-	if found {
-		return e.guard.config.TTL / 10
-	}
-	return 0
-}
-
-// stamp records a flight's outcome, right at the time read and fresh until due.
-func (e *epoch[K, V]) stamp(f *flight[K, V], tier Tier, asOf Version, read, due time.Duration) {
-	f.tier, f.asOf = tier, asOf
-	f.entry.read = read
-	f.entry.refreshAt.Store(int64(due))
-	f.entry.expires = due + e.refreshWindow(f.found)
-}
-
-// land caches the outcomes that no change has overtaken, and wakes the waiters.
-func (e *epoch[K, V]) land(batch []*flight[K, V]) {
-	if len(batch) == 0 {
-		return
-	}
-	e.weigh(batch)
-	e.mu.Lock()
-	for _, f := range batch {
-		switch {
-		case f.err != nil || !e.changes.unchanged(f.entry.id, f.asOf):
-		case f.found:
-			e.markers.drop(f.entry.id.hash)
-			e.values.put(f.entry)
-		default:
-			e.values.drop(f.entry.id.hash)
-			e.markers.put(f.entry)
+		if b.byKey[f.entry.Key] == f {
+			delete(b.byKey, f.entry.Key)
 		}
 	}
-	e.mu.Unlock()
-
-	e.flights.mu.Lock()
-	for _, f := range batch {
-		delete(e.flights.byKey, f.entry.key)
-	}
-	e.flights.mu.Unlock()
-	for _, f := range batch {
-		close(f.done)
-	}
-	e.guard.flights.running.Add(-len(batch))
 }
 
-// weigh runs outside the epoch's lock, so that a slow Weigh does not hold up the feed.
-func (e *epoch[K, V]) weigh(batch []*flight[K, V]) {
-	for _, f := range batch {
-		switch en := f.entry; {
-		case f.err != nil:
-		case f.found:
-			f.err = e.guard.protect("Weigh", func() { en.weight = int64(e.guard.config.Weigh(en.key, en.value)) })
-		default:
-			en.weight = int64(markerOverhead + len(en.id.text) + e.keys.length(en.key))
-		}
-	}
+func (b *flightBoard[K, V]) len() int {
+	b.Lock()
+	defer b.Unlock()
+	return len(b.byKey)
 }
 
 // A flightCount lets Close wait for the flights of all epochs: a lookup may

@@ -7,8 +7,12 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/doorlist-go/doorlist/internal/core/budget"
+	"github.com/doorlist-go/doorlist/internal/core/sample"
 )
 
 // A Guard answers lookups of one table by key. It is safe for concurrent use.
@@ -19,10 +23,14 @@ type Guard[K Key, V any] struct {
 	seed   uint64 // of the hash of text keys
 	epoch  atomic.Pointer[epoch[K, V]]
 
+	rows, keysOnly *loader[K, V] // keysOnly is nil with a Load of the user's
+	variant        string
+	share          *budget.Share
+
 	ready    chan struct{} // closed when the guard first goes live
 	rebuilds rebuildRequests
 	metrics  metrics
-	samples  samples[K]
+	rejected sample.Sample[K] // for the audit
 	alerts   alertSet
 	tainted  atomic.Bool // the shared cache may be wrong in a way that no other guard knows of
 
@@ -32,9 +40,13 @@ type Guard[K Key, V any] struct {
 	close   func()
 }
 
-// New starts a guard. It returns once the guard follows the table, and builds
-// the filter in the background; until then lookups go to the database. ctx
-// bounds the call alone: the guard runs until [Guard.Close].
+// New starts a guard, which builds its filter in the background; until then
+// lookups go to the database. ctx bounds the call alone: the guard runs until
+// [Guard.Close].
+//
+// A table that can be read but not followed yet is served open, with the reason
+// and the fix in the log, in [Stats] and in an alert, and goes live by itself. New
+// fails on a wrong table or column, or if no table of the server can be followed.
 func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], error) {
 	config, err := config.withDefaults()
 	if err != nil {
@@ -56,9 +68,12 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], 
 
 	g := &Guard[K, V]{config: config, db: config.Source.Database(), seed: rand.Uint64(), ready: make(chan struct{})}
 	g.rebuilds.wake = make(chan struct{}, 1)
+	if err := g.chooseLoaders(ctx); err != nil {
+		return nil, err
+	}
 	var cancel context.CancelFunc
 	g.ctx, cancel = context.WithCancel(context.Background())
-	first, err := g.follow(ctx, nil)
+	first, err := g.start(ctx)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -72,7 +87,9 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], 
 		detach()
 	})
 
-	g.db.pass(ctx) // so that the first lookups find the feed confirmed
+	if first.subscription != nil {
+		g.db.barriers.Pass(ctx) // so that the first lookups find the feed confirmed
+	}
 	g.begin(first)
 	g.workers.Go(func() { g.supervise(first) })
 	g.workers.Go(g.watch)
@@ -85,17 +102,37 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], 
 	return g, nil
 }
 
-// Ready waits until the guard has gone live for the first time. Lookups are
-// right before that too, but absent keys reach the database.
-func (g *Guard[K, V]) Ready(ctx context.Context) error {
-	select {
-	case <-g.ready:
+func (g *Guard[K, V]) chooseLoaders(ctx context.Context) error {
+	g.share = g.db.budget.NewShare()
+	if g.config.Load != nil {
+		g.rows = &loader[K, V]{guard: g, read: g.config.Load}
 		return nil
-	case <-g.ctx.Done():
-		return ErrClosed
-	case <-ctx.Done():
-		state, reason := g.epoch.Load().state()
-		return fmt.Errorf("the guard is still %v (%s): %w", state, reason, ctx.Err())
+	}
+	source, err := sourceLoader(ctx, g.config)
+	g.rows, g.keysOnly = &loader[K, V]{guard: g, read: source.rows}, &loader[K, V]{guard: g, read: source.keysOnly}
+	g.variant = source.variant
+	return err
+}
+
+// Ready waits until the guard has gone live for the first time. Lookups are
+// right before that too, but absent keys reach the database. If only an operator
+// can bring that about, Ready does not wait: it returns a [setup.RefusalError].
+func (g *Guard[K, V]) Ready(ctx context.Context) error {
+	for {
+		e := g.epoch.Load()
+		if e.refused() && g.metrics.builds.Load() == 0 {
+			return e.lost()
+		}
+		select {
+		case <-g.ready:
+			return nil
+		case <-g.ctx.Done():
+			return ErrClosed
+		case <-ctx.Done():
+			state, reason := g.epoch.Load().state()
+			return fmt.Errorf("the guard is still %v (%s): %w", state, reason, ctx.Err())
+		case <-time.After(followRetry):
+		}
 	}
 }
 
@@ -103,11 +140,17 @@ func (g *Guard[K, V]) Ready(ctx context.Context) error {
 // "Not found" never needs it; call it to read your own update or delete at once.
 // If it fails, [Guard.Invalidate] still makes the next lookup read the database.
 func (g *Guard[K, V]) Sync(ctx context.Context) error {
-	if err := g.db.barriers.wait(ctx); err != nil {
+	// A table that has not been followed has no feed to wait for, and the next
+	// epoch reads nothing from before the call.
+	if e := g.epoch.Load(); e.subscription == nil && g.ctx.Err() == nil {
+		e.cache.dropValues(false)
+		return nil
+	}
+	if err := g.db.barriers.Wait(ctx); err != nil {
 		return fmt.Errorf("catch up with the feed: %w", err)
 	}
 	if e := g.epoch.Load(); e.lost() != nil {
-		e.dropLocalValues() // it may have loaded them since it stopped hearing of changes
+		e.cache.dropValues(false) // it may have loaded them since it stopped hearing of changes
 	}
 	return nil
 }
@@ -119,8 +162,8 @@ func (g *Guard[K, V]) Invalidate(keys ...K) {
 	g.tainted.Store(true) // before the epoch is read: it may end with these still in its journal
 	e := g.epoch.Load()
 	for _, key := range keys {
-		if id, err := e.keys.identify(key); err == nil && !id.unjudged {
-			e.forget(id.public())
+		if id, err := e.keys.identify(key); err == nil && !id.Unjudged {
+			e.cache.forget(g.seed, []ID{publicID(id)})
 		}
 	}
 }

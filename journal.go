@@ -9,7 +9,7 @@ import (
 // the table's entries is quicker than removing them one by one.
 const maxJournal = 1 << 17
 
-// A journal collects changes for the shared cache, under the epoch's lock.
+// A journal collects changes for the shared cache, under the local cache's lock.
 // A nil one collects nothing.
 type journal struct {
 	ids     []ID
@@ -46,10 +46,10 @@ func (j *journal) noteAll() {
 // An epochJournal is an epoch's Journal.
 type epochJournal[K Key, V any] struct{ e *epoch[K, V] }
 
-func (j epochJournal[K, V]) Pending() <-chan struct{} { return j.e.journal.pending }
+func (j epochJournal[K, V]) Pending() <-chan struct{} { return j.e.cache.journal.pending }
 
 func (j epochJournal[K, V]) CatchUp(ctx context.Context) error {
-	if err := j.e.guard.db.barriers.wait(ctx); err != nil {
+	if err := j.e.guard.db.barriers.Wait(ctx); err != nil {
 		return err
 	}
 	return j.e.lost()
@@ -57,20 +57,20 @@ func (j epochJournal[K, V]) CatchUp(ctx context.Context) error {
 
 func (j epochJournal[K, V]) Take(ctx context.Context) (Changes, error) {
 	e := j.e
-	e.mu.Lock()
-	taken := Changes{IDs: e.journal.ids, All: e.journal.all, Through: Version(e.changes.latest.Load())}
-	e.journal.ids, e.journal.all = nil, false
-	e.mu.Unlock()
-	if e.changes.asOf() >= taken.Through {
+	e.cache.mu.Lock()
+	taken := Changes{IDs: e.cache.journal.ids, All: e.cache.journal.all, Through: Version(e.cache.changes.Latest())}
+	e.cache.journal.ids, e.cache.journal.all = nil, false
+	e.cache.mu.Unlock()
+	if Version(e.cache.changes.AsOf()) >= taken.Through {
 		return taken, nil
 	}
 
-	err := e.changes.settle(ctx, e.guard.db)
+	err := e.cache.changes.Settle(ctx, e.guard.db.settles)
 	if err != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.journal.all = e.journal.all || taken.All
-		e.journal.note(taken.IDs)
+		e.cache.mu.Lock()
+		defer e.cache.mu.Unlock()
+		e.cache.journal.all = e.cache.journal.all || taken.All
+		e.cache.journal.note(taken.IDs)
 		return Changes{}, err
 	}
 	return taken, nil

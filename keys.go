@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/zeebo/xxh3"
 )
@@ -49,27 +48,19 @@ var (
 	errRange      = fmt.Errorf("%w: out of range", ErrInvalidKey)
 )
 
-// An ident is a key as the database compares it, with the hash under which the
-// filter and the caches file it. An integer is its own hash.
-type ident struct {
-	hash     uint64
-	text     string
-	unjudged bool // see ErrUnjudged; text is then the key's spelling
-}
-
 // identOf hashes the identity of a text key with seed.
 func identOf(id ID, seed uint64) ident {
 	if id.Text == "" {
-		return ident{hash: uint64(id.Int)}
+		return ident{Hash: uint64(id.Int)}
 	}
-	return ident{hash: xxh3.HashStringSeed(id.Text, seed), text: id.Text}
+	return ident{Hash: xxh3.HashStringSeed(id.Text, seed), Text: id.Text}
 }
 
-func (id ident) public() ID {
-	if id.text == "" {
-		return ID{Int: int64(id.hash)}
+func publicID(id ident) ID {
+	if id.Text == "" {
+		return ID{Int: int64(id.Hash)}
 	}
-	return ID{Text: id.text}
+	return ID{Text: id.Text}
 }
 
 // A keyReader applies the rules to the keys of one column, and identifies them.
@@ -79,6 +70,7 @@ type keyReader[K Key] struct {
 	seed     uint64
 	isString bool // K's underlying type
 	isSigned bool
+	isUUID   bool      // 16 bytes
 	scratch  sync.Pool // of *[]byte, for Table.Identify
 }
 
@@ -86,10 +78,13 @@ func newKeyReader[K Key](table Table, rules Rules, seed uint64) (*keyReader[K], 
 	keyType := reflect.TypeFor[K]()
 	r := &keyReader[K]{rules: rules, table: table, seed: seed}
 	r.isString = keyType.Kind() == reflect.String
+	r.isUUID = keyType.Kind() == reflect.Array
 	r.isSigned = reflect.Zero(keyType).CanInt()
 	r.scratch.New = func() any { return new([]byte) }
 	switch {
-	case table.Kind == Text && !r.isString:
+	case table.Kind != Text && r.isUUID:
+		return nil, fmt.Errorf("the key column is an integer, so it cannot be looked up by %v: use integer keys", keyType)
+	case table.Kind == Text && !r.isString && !r.isUUID:
 		return nil, fmt.Errorf("the key column is not an integer, so it cannot be looked up by %v: use string keys", keyType)
 	case table.Kind == Text && (rules.Min != nil || rules.Max != nil):
 		return nil, errors.New("the key column is not an integer, so it has no smallest or largest key: use a length or a pattern")
@@ -102,6 +97,9 @@ func newKeyReader[K Key](table Table, rules Rules, seed uint64) (*keyReader[K], 
 // borrow identifies key without allocating. The ident's text is valid until
 // the buffer is given back.
 func (r *keyReader[K]) borrow(key K) (id ident, buf *[]byte, err error) {
+	if r.isUUID {
+		return r.borrowUUID(key)
+	}
 	if !r.isString {
 		bits := r.bits(key)
 		id, err = r.integer(bits, r.isSigned && int64(bits) < 0)
@@ -131,7 +129,7 @@ func (r *keyReader[K]) giveBack(buf *[]byte) {
 // identify is borrow for an ident that is kept.
 func (r *keyReader[K]) identify(key K) (ident, error) {
 	id, buf, err := r.borrow(key)
-	id.text = strings.Clone(id.text)
+	id.Text = strings.Clone(id.Text)
 	r.giveBack(buf)
 	return id, err
 }
@@ -139,9 +137,9 @@ func (r *keyReader[K]) identify(key K) (ident, error) {
 // stored identifies a text key that Load returned. The rules do not apply: a
 // valid key can equal a stored one that breaks them.
 func (r *keyReader[K]) stored(key K) (identity string, judged bool) {
-	id, buf, err := r.fold(*r.text(&key))
+	id, buf, err := r.fold(r.spell(key))
 	defer r.giveBack(buf)
-	return strings.Clone(id.text), err == nil && !id.unjudged
+	return strings.Clone(id.Text), err == nil && !id.Unjudged
 }
 
 func (r *keyReader[K]) fold(text string) (ident, *[]byte, error) {
@@ -149,15 +147,39 @@ func (r *keyReader[K]) fold(text string) (ident, *[]byte, error) {
 		return identOf(ID{Text: text}, r.seed), nil, nil
 	}
 	buf := r.scratch.Get().(*[]byte)
-	identity, err := r.table.Identify((*buf)[:0], text)
+	*buf = (*buf)[:0]
+	return r.foldInto(buf, text)
+}
+
+func (r *keyReader[K]) borrowUUID(key K) (ident, *[]byte, error) {
+	buf := r.scratch.Get().(*[]byte)
+	*buf = r.appendUUID((*buf)[:0], key)
+	if r.table.Identify == nil {
+		return identOf(ID{Text: view(*buf)}, r.seed), buf, nil
+	}
+	return r.foldInto(buf, view(*buf))
+}
+
+// foldInto appends the identity of text to buf.
+func (r *keyReader[K]) foldInto(buf *[]byte, text string) (ident, *[]byte, error) {
+	start := len(*buf)
+	longer, err := r.table.Identify(*buf, text)
 	switch {
 	case err == nil:
-		*buf = identity
-		return identOf(ID{Text: unsafe.String(unsafe.SliceData(identity), len(identity))}, r.seed), buf, nil
+		*buf = longer
+		return identOf(ID{Text: view(longer[start:])}, r.seed), buf, nil
 	case errors.Is(err, ErrUnjudged):
-		return ident{text: text, unjudged: true}, buf, nil
+		return ident{Text: text, Unjudged: true}, buf, nil
 	}
 	return ident{}, buf, err
+}
+
+// folds reports whether it takes work to find a key's identity.
+func (r *keyReader[K]) folds() bool { return r.table.Identify != nil || r.isUUID }
+
+// exact is [Table.Exact], for a key that is valid and judged.
+func (r *keyReader[K]) exact(key K) bool {
+	return r.table.Identify == nil || r.table.Exact != nil && r.table.Exact(r.spell(key))
 }
 
 // parse accepts only the one spelling that strconv would print. A database
@@ -193,43 +215,5 @@ func (r *keyReader[K]) integer(bits uint64, negative bool) (ident, error) {
 		r.rules.Max != nil && int64(bits) > *r.rules.Max:
 		return ident{}, errRange
 	}
-	return ident{hash: bits}, nil
-}
-
-func (r *keyReader[K]) length(key K) int {
-	if r.isString {
-		return len(*r.text(&key))
-	}
-	return 0
-}
-
-// spelling hashes a string key as it is written.
-func (r *keyReader[K]) spelling(key K) uint64 {
-	if !r.isString {
-		return 0
-	}
-	return xxh3.HashStringSeed(*r.text(&key), r.seed)
-}
-
-// own returns a copy of key that pins none of the caller's memory.
-func (r *keyReader[K]) own(key K) K {
-	if r.isString {
-		*r.text(&key) = strings.Clone(*r.text(&key))
-	}
-	return key
-}
-
-// text and bits convert a key to its underlying type, which Go does not allow
-// for a type set that has both strings and integers.
-
-func (*keyReader[K]) text(key *K) *string { return (*string)(unsafe.Pointer(key)) }
-
-func (r *keyReader[K]) bits(key K) uint64 {
-	switch {
-	case unsafe.Sizeof(key) == 8:
-		return *(*uint64)(unsafe.Pointer(&key))
-	case r.isSigned:
-		return uint64(*(*int32)(unsafe.Pointer(&key)))
-	}
-	return uint64(*(*uint32)(unsafe.Pointer(&key)))
+	return ident{Hash: bits}, nil
 }

@@ -20,8 +20,8 @@ type Limits struct {
 	// least 5. All but [MaxFeedConns] of them are for loads.
 	MaxConnections int
 
-	// BarrierRate is a hard ceiling on the barriers of one second. By default a
-	// flood gets 500, and only callers that loop on the barrier get more.
+	// BarrierRate is a hard ceiling on the barriers of one second, at least 10. By
+	// default a flood gets 500, and only callers that loop on the barrier get more.
 	BarrierRate int
 }
 
@@ -30,8 +30,8 @@ func (l Limits) Validate() error {
 	switch {
 	case l.Loads() < 1:
 		return fmt.Errorf("a limit of %d connections is too low: the feed takes %d, and loads at least one more", l.MaxConnections, MaxFeedConns)
-	case l.BarrierRate < 0:
-		return fmt.Errorf("the barrier rate is %d: it cannot be negative", l.BarrierRate)
+	case l.BarrierRate != 0 && l.BarrierRate < 10:
+		return fmt.Errorf("a barrier rate of %d is too low: it takes 10 a second to keep a feed confirmed", l.BarrierRate)
 	}
 	return nil
 }

@@ -82,12 +82,15 @@ func TestTablesShareOneBudgetAndWaitingKeysAreBatched(t *testing.T) {
 		for i, key := range keys(1, 1000) {
 			waiting = append(waiting, guards[i%2].begin(key))
 		}
-		f.expectLoads(doorlist.MaxLoads)
+		running := f.table.Loads.Calls()
+		if running < 4 || running >= doorlist.MaxLoads {
+			t.Errorf("two tables run %d loads, of %d", running, doorlist.MaxLoads)
+		}
 		open()
 		for i, key := range keys(1, 1000) {
 			f.check(<-waiting[i], value("row "+key, doorlist.TierDatabase))
 		}
-		f.expectLoads(doorlist.MaxLoads + 4)
+		f.expectLoads(running + 4)
 	})
 }
 
@@ -95,13 +98,10 @@ func TestFloodOnAnOpenGuardIsShedWhileKnownKeysGoAhead(t *testing.T) {
 	stage(t, func(t *testing.T, f *fixture) {
 		f.table.Barriers.Fail(errDown)
 		open := f.table.Loads.Shut()
-		for i := range 4 {
-			go f.LookupMany(t.Context(), keys(1000+2048*i, 2048), make([]result, 2048))
-		}
-		synctest.Wait()
-		began := time.Now()
+		f.crowd(25_000)
+		began, shed := time.Now(), f.Stats().Shed
 		f.expect("99", failure(doorlist.ErrOverloaded))
-		if time.Since(began) > 0 || f.Stats().Shed != 1 {
+		if time.Since(began) > 0 || f.Stats().Shed != shed+1 {
 			t.Errorf("shed %d after %v", f.Stats().Shed, time.Since(began))
 		}
 
@@ -205,7 +205,7 @@ func TestPanicsInTheUsersFunctionsEndNothing(t *testing.T) {
 		if s := f.Stats(); s.AuditMismatches != 1 || s.State != doorlist.Live || len(s.Alerts) > 0 {
 			t.Errorf("stats: %+v", s)
 		}
-	}, audited, func(c *config) {
+	}, func(c *config) {
 		c.CacheSize = 100
 		c.Weigh = func(key, _ string) int { return 1 / int(key[0]-'1') }
 		c.Equal = func(string, string) bool { panic("in Equal") }

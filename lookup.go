@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/store"
 )
 
 // A Result is the answer to one lookup.
@@ -23,6 +25,7 @@ type Result[V any] struct {
 type answer[K Key, V any] struct {
 	row   *entry[K, V]
 	err   error
+	hash  uint64 // of a key that is claimed absent
 	tier  Tier
 	stale bool
 }
@@ -30,25 +33,29 @@ type answer[K Key, V any] struct {
 // unsure reports that the tiers in memory had no answer.
 func (a answer[K, V]) unsure() bool { return a.tier == TierNone }
 
-// claimsAbsent reports an answer that is true only behind the barrier.
 func (a answer[K, V]) claimsAbsent() bool { return a.tier == TierFilter || a.tier == TierMarker }
 
 func (a answer[K, V]) copyTo(r *Result[V]) {
 	*r = Result[V]{Err: a.err, Tier: a.tier, Stale: a.stale}
 	if a.row != nil {
-		r.Value = a.row.value
+		r.Value = a.row.Value
 	}
 }
 
 // Get returns the row with the given key. The error is [ErrNotFound],
 // [ErrInvalidKey], [ErrOverloaded], that of ctx, or that of Load.
+//
+// "Not found" is always current, but a row may not be. It can trail a commit by
+// the feed's delay; and while the database is unreachable, Get returns the last
+// row that it knew, for up to the TTL, even if that has since been deleted.
+// [Guard.Lookup] marks such a row as stale, and [Config.Fresh] rules out both.
 func (g *Guard[K, V]) Get(ctx context.Context, key K) (V, error) {
 	a := g.lookup(ctx, key)
 	if a.row == nil {
 		var none V
 		return none, a.err
 	}
-	return a.row.value, nil
+	return a.row.Value, nil
 }
 
 // Lookup is [Guard.Get], and also tells which tier answered.
@@ -64,20 +71,27 @@ func (g *Guard[K, V]) lookup(ctx context.Context, key K) answer[K, V] {
 	// Key rules, local cache, filter, markers.
 	a := e.recall(key, now)
 
-	// An insert may be on its way through the feed: wait for it, and look again.
-	if a.claimsAbsent() && !confirmed {
+	// A change may be on its way through the feed: wait for it, and look again.
+	if g.needsBarrier(a) && !confirmed {
 		a = answer[K, V]{}
-		if g.db.pass(ctx) {
+		if g.db.barriers.Pass(ctx) {
 			a = e.recall(key, now)
 		}
 	}
 
 	// Shared cache, database.
 	if a.unsure() {
-		a = e.fetch(ctx, []K{key})[0]
+		a = e.rows.fetch(ctx, []K{key})[0]
+	} else if a.claimsAbsent() {
+		g.noteRejection(e, key, a.hash)
 	}
 	g.metrics.count(a.tier, a.stale)
 	return a
+}
+
+// needsBarrier reports an answer from memory that is true only behind the barrier.
+func (g *Guard[K, V]) needsBarrier(a answer[K, V]) bool {
+	return a.claimsAbsent() || g.config.Fresh && a.tier == TierLocal
 }
 
 // GetMany returns the rows with the given keys, and omits those not found.
@@ -102,51 +116,57 @@ func (g *Guard[K, V]) GetMany(ctx context.Context, keys []K) (map[K]V, error) {
 // LookupMany is [Guard.Lookup] for a batch. It sets results[i] for keys[i], so
 // results must be at least as long. It does not keep the keys.
 func (g *Guard[K, V]) LookupMany(ctx context.Context, keys []K, results []Result[V]) {
-	e, now := g.epoch.Load(), g.db.clock.Ceiling()
+	g.lookupMany(ctx, g.epoch.Load().rows, keys, func(i int, a answer[K, V]) { a.copyTo(&results[i]) })
+}
+
+// lookupMany passes set the answer for each key, with those beyond this process from x.
+func (g *Guard[K, V]) lookupMany(ctx context.Context, x *fetcher[K, V], keys []K, set func(int, answer[K, V])) {
+	e, now := x.e, g.db.clock.Ceiling()
 	confirmed := g.withinMaxLag(now)
 
 	var doubted, misses []int
-	for i, key := range keys {
-		if i%prefetchKeys == 0 {
-			e.prefetch(keys[i:min(i+prefetchKeys, len(keys))])
-		}
-		switch a := e.recall(key, now); {
+	try := func(i int) {
+		switch a := e.recall(keys[i], now); {
 		case a.unsure():
 			misses = append(misses, i)
-		case a.claimsAbsent() && !confirmed:
+		case g.needsBarrier(a) && !confirmed:
 			doubted = append(doubted, i)
 		default:
-			a.copyTo(&results[i])
+			if a.claimsAbsent() {
+				g.noteRejection(e, keys[i], a.hash)
+			}
+			g.metrics.count(a.tier, a.stale)
+			set(i, a)
 		}
 	}
-	if len(doubted) > 0 && !g.db.pass(ctx) {
+	for i := range keys {
+		if i%store.PrefetchKeys == 0 {
+			e.prefetch(keys[i:min(i+store.PrefetchKeys, len(keys))])
+		}
+		try(i)
+	}
+	if confirmed = len(doubted) == 0 || g.db.barriers.Pass(ctx); !confirmed {
 		misses, doubted = append(misses, doubted...), nil
 	}
 	for _, i := range doubted {
-		if a := e.recall(keys[i], now); !a.unsure() {
-			a.copyTo(&results[i])
-		} else {
-			misses = append(misses, i)
-		}
+		try(i)
 	}
 	for window := range slices.Chunk(misses, fetchWindow) {
 		missed := make([]K, len(window))
 		for j, i := range window {
 			missed[j] = keys[i]
 		}
-		for j, a := range e.fetch(ctx, missed) {
-			a.copyTo(&results[window[j]])
+		for j, a := range x.fetch(ctx, missed) {
+			g.metrics.count(a.tier, a.stale)
+			set(window[j], a)
 		}
-	}
-	for i := range keys {
-		g.metrics.count(results[i].Tier, results[i].Stale)
 	}
 }
 
 // confirm reports whether the feed has delivered all that a rejection must
 // reflect, and waits for the barrier if need be.
 func (g *Guard[K, V]) confirm(ctx context.Context) bool {
-	return g.withinMaxLag(g.db.now()) || g.db.pass(ctx)
+	return g.withinMaxLag(g.db.now()) || g.db.barriers.Pass(ctx)
 }
 
 // withinMaxLag reports whether a recent barrier may stand in for a lookup's
@@ -158,7 +178,7 @@ func (g *Guard[K, V]) withinMaxLag(now time.Duration) bool {
 	}
 	lag := g.db.lag(now)
 	if lag > g.config.MaxLag/2 {
-		g.db.barriers.join() // renew it before it lapses
+		g.db.barriers.Request() // renew it before it lapses
 	}
 	return lag <= g.config.MaxLag
 }

@@ -3,11 +3,12 @@ package doorlist
 import (
 	"sync/atomic"
 	"time"
-	"unsafe"
+
+	"github.com/doorlist-go/doorlist/internal/core/metric"
 )
 
 type metrics struct {
-	answers tierCounter
+	answers metric.Counters // by tier
 
 	stale, shed            atomic.Uint64
 	loadedKeys, loadErrors atomic.Uint64
@@ -15,65 +16,32 @@ type metrics struct {
 	audited, mismatches    atomic.Uint64
 	falsePositives         atomic.Uint64
 	measuredRate           atomic.Pointer[float64]
-	loadTimes              histogram
+	loadTimes              metric.Histogram
+	sweptAt                atomic.Int64 // when the last full scan or sweep began, by the database's clock
 }
 
 func (m *metrics) count(tier Tier, stale bool) {
-	m.answers.add(int(tier), 1)
+	m.answers.Add(int(tier), 1)
 	if stale {
 		m.stale.Add(1)
 	}
 }
 
-func (m *metrics) countLoad(keys int, took time.Duration, err error) {
-	m.loadTimes.observe(took)
+func (m *metrics) countLoad(keys int, took time.Duration, failed bool) {
+	m.loadTimes.Observe(took)
 	m.loadedKeys.Add(uint64(keys))
-	if err != nil {
+	if failed {
 		m.loadErrors.Add(1)
 	}
 }
 
-// A tierCounter is added to by every lookup. One shared word would cost more
-// than the rest of a warm read, so it is striped, two cache lines a stripe.
-type tierCounter [64][16]atomic.Uint64
-
-func (c *tierCounter) add(tier int, n uint64) {
-	// The address of the stack tells goroutines apart at no cost.
-	var onStack byte
-	stripe := uint64(uintptr(unsafe.Pointer(&onStack))>>11) * 0x9e3779b97f4a7c15 >> 58
-	c[stripe][tier].Add(n)
+// noteSweep records a finished scan or sweep. A slow one may end after a later one.
+func (m *metrics) noteSweep(began time.Duration) {
+	m.sweptAt.Store(max(int64(began), m.sweptAt.Load()))
 }
 
-func (c *tierCounter) sum(tier int) (n uint64) {
-	for i := range c {
-		n += c[i][tier].Load()
-	}
-	return n
-}
-
-// A histogram has buckets that double from 50 µs to 6.5 s, and one for the rest.
-type histogram struct {
-	buckets [19]atomic.Uint64
-	sum     atomic.Int64
-}
-
-const firstBucket = 50 * time.Microsecond
-
-func (h *histogram) observe(d time.Duration) {
-	i := 0
-	for i < len(h.buckets)-1 && d > firstBucket<<i {
-		i++
-	}
-	h.buckets[i].Add(1)
-	h.sum.Add(int64(d))
-}
-
-func (h *histogram) snapshot() Histogram {
-	s := Histogram{Sum: time.Duration(h.sum.Load())}
-	for i := range h.buckets {
-		if s.Count += h.buckets[i].Load(); i < len(h.buckets)-1 {
-			s.Buckets = append(s.Buckets, Bucket{UpTo: firstBucket << i, Count: s.Count})
-		}
-	}
+func snapshot(h *metric.Histogram) (s Histogram) {
+	count, sum := h.Read(func(upTo time.Duration, count uint64) { s.Buckets = append(s.Buckets, Bucket{upTo, count}) })
+	s.Count, s.Sum = count, sum
 	return s
 }

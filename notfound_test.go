@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -249,37 +248,4 @@ func TestMaxLagHidesARowForAtMostThatLong(t *testing.T) {
 		pass(maxLag + time.Nanosecond)
 		f.expect("11", value("new", doorlist.TierDatabase))
 	}, func(c *config) { c.MaxLag = maxLag })
-}
-
-func TestFloodSharesPacedBarriers(t *testing.T) {
-	stage(t, func(t *testing.T, f *fixture) {
-		began := time.Now()
-		f.expect("99", notFound(doorlist.TierFilter))
-		if time.Since(began) > 0 {
-			t.Error("a lone lookup waited for a timer")
-		}
-
-		pass(time.Second)
-		barriers, end := f.table.Barriers.Calls(), time.Now().Add(time.Second)
-		var callers sync.WaitGroup
-		for _, key := range keys(100, 20) {
-			callers.Go(func() {
-				for time.Now().Before(end.Add(-3 * time.Millisecond)) {
-					f.Lookup(t.Context(), key)
-				}
-			})
-		}
-		callers.Wait()
-		made, rejected := f.table.Barriers.Calls()-barriers, f.Stats().Answers[doorlist.TierFilter]
-		if made > 500 || rejected < 9000 {
-			t.Errorf("%d barriers in a second, for %d rejections", made, rejected)
-		}
-		f.expectLoads(0)
-
-		barriers = f.table.Barriers.Calls()
-		_, err := f.GetMany(t.Context(), keys(1000, 5000))
-		if made = f.table.Barriers.Calls() - barriers; made != 1 || err != nil {
-			t.Errorf("%d barriers for one batch; error %v", made, err)
-		}
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/doorlist-go/doorlist/internal/core/keyset"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/robfig/cron/v3"
 )
@@ -99,10 +100,10 @@ func (p *scanPace) note(began time.Time) {
 	p.pause = min(max(2*p.pause, 100*time.Millisecond), max(2*time.Second, 4*(p.ended.Sub(began)-2*time.Second)))
 }
 
-// keepBuilt builds e's filter, and again on each request. It returns why e ended.
-func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) error {
+// keepBuilt builds e's filter, and again on each request, until e is lost.
+func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) {
 	for pace.wait(e.ctx) == nil {
-		began := time.Now()
+		began, clock := time.Now(), g.db.now()
 		err := e.build(g.rebuilds.begin())
 		pace.note(began)
 		if e.ctx.Err() != nil {
@@ -114,6 +115,7 @@ func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) error {
 			continue
 		}
 
+		g.metrics.noteSweep(clock)
 		g.metrics.builds.Add(1)
 		g.log.Info("the guard is live", "scan", time.Since(began).Round(time.Millisecond))
 		select {
@@ -127,7 +129,6 @@ func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) error {
 		case <-e.ctx.Done():
 		}
 	}
-	return ErrClosed // unless the epoch was lost, and has its reason already
 }
 
 // build makes a new filter beside the old one, and swaps it in.
@@ -138,69 +139,26 @@ func (e *epoch[K, V]) build(requested bool) error {
 	}
 	defer db.scans.Release(1)
 
-	// From here on the feed fills the new filter too. All that it delivered
-	// before is visible once settled, and so is in the scan.
-	builder := &filterBuilder{integers: e.table.Kind != Text, estimate: e.expectedRows()}
-	e.setBuilder(builder)
-	defer e.setBuilder(nil)
-	if err := e.changes.settle(e.ctx, db); err != nil {
-		return fmt.Errorf("wait for commits to become visible: %w", err)
-	}
-	if err := e.scan(builder, requested); err != nil {
-		return fmt.Errorf("scan the keys: %w", err)
-	}
-	// The barrier brings the keys that moved during the scan, and word of any DDL.
-	if err := db.barriers.wait(e.ctx); err != nil {
-		return fmt.Errorf("catch up with the feed: %w", err)
-	}
-
-	filter := builder.finish()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.building = nil; e.table.Filter == nil {
-		filter.scanned = filter.stats().Keys
-		e.filter.Store(filter)
-	}
-	e.built.Store(true)
-	return nil
-}
-
-func (e *epoch[K, V]) scan(builder *filterBuilder, requested bool) error {
-	if e.table.Filter != nil {
-		return e.table.Filter.Prepare(e.ctx, requested)
-	}
-	// A chunk goes into the filter while the next one is read.
-	var adding sync.WaitGroup
-	defer adding.Wait()
-	var hashes []uint64
-	return e.subscription.Scan(e.ctx, func(ids []ID) error {
-		adding.Wait()
-		hashes = hashes[:0]
-		for _, id := range ids {
-			hashes = append(hashes, identOf(id, e.guard.seed).hash)
+	// The feed fills the new filter too by the time that this runs. All that it
+	// delivered before is visible once settled, and so is in the scan.
+	around := func(scan func() error) error {
+		if err := e.cache.changes.Settle(e.ctx, db.settles); err != nil {
+			return fmt.Errorf("wait for commits to become visible: %w", err)
 		}
-		adding.Go(func() { builder.add(hashes...) })
-		return e.ctx.Err()
-	})
-}
-
-func (e *epoch[K, V]) setBuilder(builder *filterBuilder) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.table.Filter != nil {
-		return
+		if err := scan(); err != nil {
+			return fmt.Errorf("scan the keys: %w", err)
+		}
+		// The barrier brings the keys that moved during the scan, and word of any DDL.
+		if err := db.barriers.Wait(e.ctx); err != nil {
+			return fmt.Errorf("catch up with the feed: %w", err)
+		}
+		return nil
 	}
-	if e.building = builder; builder != nil {
-		builder.add(e.changes.heldHashes()...) // their commits may come after the scan
+	err := e.filter.build(e.ctx, buildJob{table: e.table, scan: e.subscription.Scan, around: around}, requested)
+	if err == nil {
+		e.built.Store(true)
 	}
-}
-
-func (e *epoch[K, V]) expectedRows() uint64 {
-	if old := e.filter.Load(); old != nil && e.built.Load() {
-		s := old.stats()
-		return s.Keys - min(s.Deleted, s.Keys)
-	}
-	return uint64(max(e.table.Rows, 0))
+	return err
 }
 
 // wornEvery is the shortest time between rebuilds that the guard asks for itself.
@@ -210,10 +168,10 @@ const wornEvery = time.Minute
 // absent keys through and has changed since its scan, or most of its memory
 // holds deleted keys.
 func (e *epoch[K, V]) worn(s FilterStats) bool {
-	f := e.filter.Load()
+	f := e.filter.keys()
 	if f == nil {
 		return false
 	}
-	changed := s.Deleted > f.scanned/1000 || s.Keys > 2*f.scanned
-	return changed && s.MeasuredRate > 2*targetRate || s.Deleted > max(s.Keys/2, 1_000_000)
+	changed := s.Deleted > f.Scanned/1000 || s.Keys > 2*f.Scanned
+	return changed && s.MeasuredRate > 2*keyset.TargetRate || s.Deleted > max(s.Keys/2, 1_000_000)
 }

@@ -137,9 +137,7 @@ func TestAlertsFireOnceAndResolve(t *testing.T) {
 		pass(time.Minute)
 
 		open := f.table.Loads.Shut()
-		for i := range 5 {
-			go f.LookupMany(t.Context(), keys(1000+2048*i, 2048), make([]result, 2048))
-		}
+		f.crowd(25_000)
 		pass(2 * time.Second)
 		open()
 		f.table.Barriers.Fail(nil)
@@ -147,8 +145,6 @@ func TestAlertsFireOnceAndResolve(t *testing.T) {
 		alerts.expect(t, "open", "overloaded", "open resolved", "overloaded resolved")
 	}, alerts.option)
 }
-
-func audited(c *config) { c.NoAudit = false }
 
 func TestAuditFindsWritesThatBypassTheFeed(t *testing.T) {
 	const cached, filtered, marked = "1", "11", "2"
@@ -166,7 +162,7 @@ func TestAuditFindsWritesThatBypassTheFeed(t *testing.T) {
 				t.Errorf("stats: %+v", s)
 			}
 			alerts.expect(t, "audit_mismatch", "audit_mismatch resolved")
-		}, audited, alerts.option)
+		}, alerts.option)
 	}
 }
 
@@ -177,13 +173,14 @@ func TestAuditIgnoresRacesAndValuesThatNeverRepeat(t *testing.T) {
 			f.Lookup(t.Context(), key)
 		}
 		pass(5*time.Second - time.Millisecond)
+		f.sync() // so that the next heartbeat comes after the audit
 		f.table.Put("1", "updated")
 		f.table.Put("11", "new")
 		pass(time.Second)
 		if s := f.Stats(); s.Audited != 3 || s.AuditMismatches != 0 {
 			t.Errorf("%d audited, %d mismatches", s.Audited, s.AuditMismatches)
 		}
-	}, audited, func(c *config) {
+	}, func(c *config) {
 		load := c.Load
 		c.Load = func(ctx context.Context, keys []string) (map[string]string, error) {
 			rows, err := load(ctx, keys)
@@ -246,7 +243,7 @@ func TestAuditComparesOnlyRealValues(t *testing.T) {
 		if f.Stats().Audited != 1 {
 			t.Error("the key was not audited")
 		}
-	}, audited, func(c *config) {
+	}, func(c *config) {
 		c.Equal = func(a, b string) bool {
 			if a == "" || b == "" {
 				t.Error("Equal was given a row that does not exist")
@@ -268,7 +265,7 @@ func TestAuditIgnoresAMarkerOfALaterDelete(t *testing.T) {
 		if s := f.Stats(); comparisons.Load() < 2 || s.AuditMismatches != 0 {
 			t.Errorf("%d comparisons, %d mismatches", comparisons.Load(), s.AuditMismatches)
 		}
-	}, audited, func(c *config) {
+	}, func(c *config) {
 		load := c.Load
 		c.TTL = 4 * time.Second
 		c.Load = func(ctx context.Context, keys []string) (map[string]string, error) {

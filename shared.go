@@ -1,11 +1,16 @@
 package doorlist
 
-import "time"
+import (
+	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/budget"
+	"github.com/doorlist-go/doorlist/internal/core/changes"
+)
 
 const (
-	// sharedFetches bounds a guard's requests to the shared cache. They have a
-	// budget of their own, so that a slow cache holds none of the database's.
-	sharedFetches = 4
+	// sharedPlaces bounds a guard's requests to the shared cache, of which it takes
+	// half. They have a budget of their own, so that a slow cache holds none of the database's.
+	sharedPlaces = 8
 
 	// leasePoll is how often a key that another process is loading is asked for.
 	leasePoll = 5 * time.Millisecond
@@ -16,7 +21,7 @@ const (
 type sharedTier[K Key, V any] struct {
 	e       *epoch[K, V]
 	member  Member[V]
-	fetches *queue[*flight[K, V]]
+	fetches *budget.Queue[*flight[K, V]]
 }
 
 func newSharedTier[K Key, V any](e *epoch[K, V]) (*sharedTier[K, V], error) {
@@ -25,7 +30,7 @@ func newSharedTier[K Key, V any](e *epoch[K, V]) (*sharedTier[K, V], error) {
 		return nil, err
 	}
 	s := &sharedTier[K, V]{e: e, member: member}
-	s.fetches = &queue[*flight[K, V]]{budget: &budget{limit: sharedFetches}, priority: known, handle: s.fetch}
+	s.fetches = budget.NewQueue(budget.New(sharedPlaces).NewShare(), budget.Known, s.fetch)
 	return s, nil
 }
 
@@ -41,10 +46,10 @@ func (s *sharedTier[K, V]) fetch(batch []*flight[K, V]) {
 	var ids []ID
 	usable, now := s.usable(), db.now()
 	for _, f := range batch {
-		if f.entry.id.unjudged || !usable || f.waited >= e.guard.config.LoadTimeout {
+		if f.entry.ID.Unjudged || !usable || f.waited >= e.guard.config.LoadTimeout {
 			misses = append(misses, f)
 		} else {
-			asked, ids = append(asked, f), append(ids, f.entry.id.public())
+			asked, ids = append(asked, f), append(ids, publicID(f.entry.ID))
 		}
 	}
 
@@ -59,33 +64,49 @@ func (s *sharedTier[K, V]) fetch(batch []*flight[K, V]) {
 			f.waited += leasePoll
 			loading = append(loading, f)
 		case s.accept(f, found[i]):
-			e.stamp(f, TierShared, found[i].AsOf, confirmed, now+min(found[i].TTL, e.lifetime(f.found)))
+			fresh, window := e.rows.lifetime(f.found)
+			f.stamp(TierShared, confirmed, now+min(found[i].TTL, fresh), window)
 			hits = append(hits, f)
 		default:
 			f.lease = found[i].Lease
 			misses = append(misses, f)
 		}
 	}
-	e.queueLoads(misses)
-	e.land(hits)
+	e.rows.queueLoads(misses)
+	e.rows.land(hits)
 	if len(loading) > 0 {
-		time.AfterFunc(leasePoll, func() { s.fetches.push(loading...) })
+		time.AfterFunc(leasePoll, func() { s.fetches.Push(loading...) })
 	}
 }
 
-// accept takes an entry as the flight's outcome, unless this guard has heard of
-// a later change to its key, or could not put a marker through the barrier.
+// accept takes an entry as the flight's outcome, unless it was read for another
+// spelling, this guard has heard of a later change to its key, or it needs a
+// barrier that it could not pass.
 func (s *sharedTier[K, V]) accept(f *flight[K, V], entry Shared[V]) bool {
 	e := s.e
-	if entry.Status == SharedMiss || entry.Status == SharedMarker && (!e.mayReject() || e.guard.db.barriers.trouble() != nil) {
+	if entry.Status == SharedMiss || entry.Spelling != s.spelling(f) {
+		return false
+	}
+	if (entry.Status == SharedMarker || e.guard.config.Fresh) && (!e.mayReject() || e.guard.db.barriers.Trouble() != nil) {
 		return false
 	}
 	f.sent.Store(true) // first, so that whoever joins after the check makes it again
-	if !e.changes.unchanged(f.entry.id, entry.AsOf) || e.lost() != nil {
+	if f.asOf = changes.Version(entry.AsOf); !e.cache.changes.Unchanged(f.entry.ID, f.asOf) || e.lost() != nil {
 		return false
 	}
-	f.found, f.entry.value = entry.Status == SharedValue, entry.Value
+	f.found, f.entry.Value = entry.Status == SharedValue, entry.Value
 	return true
+}
+
+// spelling returns the [Shared.Spelling] of the entries that answer a flight.
+func (s *sharedTier[K, V]) spelling(f *flight[K, V]) string {
+	switch {
+	case s.e.table.Identify == nil:
+		return ""
+	case f.entry.Exact:
+		return ExactSpelling
+	}
+	return s.e.keys.digest(f.entry.Key)
 }
 
 // publish stores what a load found, for the flights that hold a lease.
@@ -95,10 +116,10 @@ func (s *sharedTier[K, V]) publish(batch []*flight[K, V]) {
 		if f.lease == 0 {
 			continue
 		}
-		entry := Shared[V]{ID: f.entry.id.public(), Lease: f.lease, Value: f.entry.value}
-		entry.TTL = time.Duration(f.entry.refreshAt.Load()) - s.e.guard.db.now()
+		entry := Shared[V]{ID: publicID(f.entry.ID), Spelling: s.spelling(f), Lease: f.lease, Value: f.entry.Value}
+		entry.TTL = time.Duration(f.entry.RefreshAt.Load()) - s.e.guard.db.now()
 		switch {
-		case f.err != nil || entry.TTL <= 0 || !s.e.changes.unchanged(f.entry.id, f.asOf):
+		case f.err != nil || entry.TTL <= 0 || !s.e.cache.changes.Unchanged(f.entry.ID, f.asOf):
 		case f.found:
 			entry.Status = SharedValue
 		default:

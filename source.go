@@ -63,6 +63,14 @@ type Table struct {
 	// Kind is the type of the key column.
 	Kind Kind
 
+	// Binary says that a [Text] column holds bytes. A [16]byte key is then those
+	// bytes, and otherwise the text of a UUID in lower case, with hyphens.
+	Binary bool
+
+	// Variant is set by the guard, for a [Cache]. It names the columns that the
+	// source reads into a value, and is empty if a Load of the user's reads it.
+	Variant string
+
 	// Identify, for a [Text] column, appends key's identity to dst. An identity
 	// may be too coarse, never too fine: a key that can find a row has the identity
 	// of that row's key. It serves to reject keys and to drop what is cached, not to

@@ -1,6 +1,10 @@
 package doorlist
 
-import "time"
+import (
+	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/keyset"
+)
 
 // A Tier is who answered a lookup.
 type Tier uint8
@@ -125,46 +129,47 @@ func (g *Guard[K, V]) Stats() Stats {
 	s := Stats{
 		Table:           e.table.Name,
 		Ready:           m.builds.Load() > 0,
+		Refused:         e.refused(),
 		Alerts:          g.alerts.firing(),
 		Stale:           m.stale.Load(),
 		Shed:            m.shed.Load(),
-		Loads:           m.loadTimes.snapshot(),
+		Loads:           snapshot(&m.loadTimes),
 		LoadedKeys:      m.loadedKeys.Load(),
 		LoadErrors:      m.loadErrors.Load(),
-		Values:          e.values.len(),
-		Markers:         e.markers.len(),
+		Loading:         e.rows.board.len(),
+		Values:          e.cache.values.Len(),
+		Markers:         e.cache.markers.Len(),
 		Changes:         m.changes.Load(),
-		Filter:          e.filterStats(),
+		Filter:          filterStats(e.filter, m),
 		Audited:         m.audited.Load(),
 		AuditMismatches: m.mismatches.Load(),
 		Database: DatabaseStats{
 			Lag:             min(e.lag(now), now),
-			Barriers:        g.db.barriers.times.snapshot(),
-			BarrierFailures: g.db.barriers.failures.Load(),
-			Settles:         g.db.settles.times.snapshot().Count,
-			LoadsRunning:    g.db.budget.inUse(),
-			MaxLoads:        g.db.budget.limit,
+			Barriers:        snapshot(&g.db.barriers.Times),
+			BarrierFailures: g.db.barriers.Failures.Load(),
+			Settles:         snapshot(&g.db.settles.Times).Count,
 		},
 	}
 	s.State, s.Reason = e.state()
-	for tier := range s.Answers {
-		s.Answers[tier] = m.answers.sum(tier)
+	s.Database.LoadsRunning, s.Database.MaxLoads = g.db.budget.Use()
+	if e.presence != e.rows {
+		s.Loading += e.presence.board.len()
 	}
-	e.flights.mu.Lock()
-	defer e.flights.mu.Unlock()
-	s.Loading = len(e.flights.byKey)
+	if s.Ready {
+		s.SweepAge = max(now-time.Duration(m.sweptAt.Load()), 0)
+	}
+	for tier := range s.Answers {
+		s.Answers[tier] = m.answers.Sum(tier)
+	}
 	return s
 }
 
-func (e *epoch[K, V]) filterStats() FilterStats {
-	s := FilterStats{Kind: "none"}
-	if f := e.filter.Load(); f != nil {
-		s = f.stats()
-	} else if e.table.Filter != nil {
-		s.Kind = "remote"
+func filterStats(f filter, m *metrics) FilterStats {
+	s := FilterStats{Kind: f.kind(), Builds: m.builds.Load(), FalsePositives: m.falsePositives.Load(), TargetRate: keyset.TargetRate}
+	if set := f.keys(); set != nil {
+		of := set.Stats()
+		s.Kind, s.Keys, s.Deleted, s.Bytes, s.Fill, s.PredictedRate = of.Kind, of.Keys, of.Deleted, of.Bytes, of.Fill, of.PredictedRate
 	}
-	m := &e.guard.metrics
-	s.Builds, s.FalsePositives, s.TargetRate = m.builds.Load(), m.falsePositives.Load(), targetRate
 	if rate := m.measuredRate.Load(); rate != nil {
 		s.MeasuredRate = *rate
 	}

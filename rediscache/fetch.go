@@ -69,13 +69,13 @@ func (m *member[V]) fetch(ctx context.Context, s *shard, r request[V]) {
 		entry.TTL, entry.AsOf = time.Duration(ms)*time.Millisecond, doorlist.Version(asOf)
 		switch kind[0] {
 		case 'v':
-			if value, err := m.codec.Unmarshal([]byte(data)); err == nil {
-				entry.Status, entry.Value = doorlist.SharedValue, value
+			if m.decode(data, entry) == nil {
+				entry.Status = doorlist.SharedValue
 			} else {
 				s.owe(removal{names: []string{r.names[i]}})
 			}
 		case 'm':
-			entry.Status = doorlist.SharedMarker
+			entry.Status, entry.Spelling = doorlist.SharedMarker, m.markerSpelling()
 		case 'w':
 			entry.Status = doorlist.SharedLoading
 		case 'l':

@@ -21,6 +21,7 @@ const takePause = 10 * time.Millisecond
 // A member is one guard's access to the shards of its table.
 type member[V any] struct {
 	codec   Codec[V]
+	spelled bool // its keys have several spellings
 	timeout time.Duration
 	shards  []*shard
 

@@ -20,6 +20,9 @@ import (
 const (
 	// format is the version of the keys and entries, and part of every key.
 	format = "v1"
+	// spelledFormat is that of tables whose keys have several spellings. Their entries
+	// of the first format do not say which one they were read for, so none can be trusted.
+	spelledFormat = "v2"
 
 	// clusterShards is how many hash slots a table's entries are spread over in a Cluster.
 	clusterShards = 16
@@ -86,6 +89,10 @@ func (c *cache[V]) Join(table doorlist.Table) (doorlist.Member[V], error) {
 	case *redis.ClusterClient, *redis.Ring:
 		shards = clusterShards
 	}
+	version := format
+	if table.Identify != nil {
+		version = spelledFormat
+	}
 	scope := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", table.Scope, c.options.Variant, shape(reflect.TypeFor[V]()), shards))
 
 	l := &link{
@@ -93,9 +100,9 @@ func (c *cache[V]) Join(table doorlist.Table) (doorlist.Member[V], error) {
 		outages:      outageLog{log: c.options.Logger.With("table", table.Name)},
 		removeScript: redis.NewScript(removeLua), fetchScript: redis.NewScript(fetchLua), storeScript: redis.NewScript(storeLua),
 	}
-	m := &member[V]{codec: codec, timeout: c.options.Timeout}
+	m := &member[V]{codec: codec, spelled: table.Identify != nil, timeout: c.options.Timeout}
 	for i := range shards {
-		m.shards = append(m.shards, newShard(l, fmt.Sprintf("%s%s:{%x:%d}:", c.options.Prefix, format, scope[:10], i)))
+		m.shards = append(m.shards, newShard(l, fmt.Sprintf("%s%s:{%x:%d}:", c.options.Prefix, version, scope[:10], i)))
 	}
 	return m, nil
 }

@@ -47,9 +47,11 @@ func (m *member[V]) Store(entries []doorlist.Shared[V]) {
 		w := write{grant: g, action: release, ttl: min(entry.TTL, maxTTL)}
 		switch entry.Status {
 		case doorlist.SharedMarker:
-			w.action, w.data = storeMarker, []byte(strconv.Itoa(s.slot(name)))
+			if entry.Spelling == m.markerSpelling() {
+				w.action, w.data = storeMarker, []byte(strconv.Itoa(s.slot(name)))
+			}
 		case doorlist.SharedValue:
-			if data, err := m.codec.Marshal(entry.Value); err == nil && len(data) <= maxValue {
+			if data, err := m.encode(entry); err == nil && len(data) <= maxValue {
 				w.action, w.data = storeValue, data
 			}
 		default:

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
 // Kind returns the kind of column that holds every K.
@@ -18,7 +19,8 @@ func Kind[K doorlist.Key]() doorlist.Kind {
 	return doorlist.Text
 }
 
-// Append appends the IDs of keys to ids. A string is its own identity.
+// Append appends the IDs of keys to ids. A string is its own identity, and
+// 16 bytes are the text of a UUID.
 func Append[K doorlist.Key](ids []doorlist.ID, keys ...K) []doorlist.ID {
 	kind := Kind[K]()
 	for i := range keys {
@@ -28,6 +30,10 @@ func Append[K doorlist.Key](ids []doorlist.ID, keys ...K) []doorlist.ID {
 		case doorlist.Unsigned:
 			ids = append(ids, doorlist.ID{Int: int64(key.Uint())})
 		default:
+			if key.Kind() == reflect.Array {
+				ids = append(ids, doorlist.ID{Text: string(keytext.AppendUUID(nil, [16]byte(key.Bytes())))})
+				continue
+			}
 			ids = append(ids, doorlist.ID{Text: key.String()})
 		}
 	}

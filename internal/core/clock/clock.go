@@ -14,7 +14,7 @@ import (
 const (
 	// Slack is how far ahead of the true time [Clock.Ceiling] may be.
 	Slack = 100 * time.Microsecond
-	// slackCycles pass in less than Slack on any counter of over 700 MHz.
+	// slackCycles pass in less than Slack on any counter of over 700 MHz, which New checks.
 	slackCycles = 1 << 16
 )
 
@@ -31,10 +31,24 @@ type Clock struct {
 
 // New starts a clock.
 func New() *Clock {
-	start := time.Now()
-	// A time that testing/synctest simulates has no monotonic part for Round to strip.
-	simulated := start == start.Round(0) //nolint:staticcheck // Equal ignores that part
-	return &Clock{start: start, counted: !simulated && counterIsSteady()}
+	c := &Clock{start: time.Now()}
+	c.counted = counterIsSteady() && c.keepsStep()
+	return c
+}
+
+// keepsStep measures what Ceiling relies on: that the clock runs with the counter,
+// and by no more than Slack in slackCycles. An interruption spoils a try.
+func (c *Clock) keepsStep() bool {
+	for range 10 {
+		began := c.Now()
+		for first, now := cycles(), cycles(); now-first < slackCycles; {
+			now = cycles()
+		}
+		if took := c.Now() - began; 0 < took && took <= Slack {
+			return true
+		}
+	}
+	return false
 }
 
 // Now returns the exact time.

@@ -4,7 +4,7 @@ package faketable
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,9 +15,9 @@ import (
 
 // A Table maps keys to strings. Keys are given as text, whatever its kind.
 type Table struct {
-	// Barriers, Scans and Loads stop those calls on request. A load stops after
+	// Follows, Barriers, Scans and Loads stop those calls on request. A load stops after
 	// it has read its rows.
-	Barriers, Scans, Loads Gate
+	Follows, Barriers, Scans, Loads Gate
 
 	description doorlist.Table
 
@@ -41,7 +41,8 @@ func Integers(n int) *Table {
 }
 
 // Words returns an empty table whose keys ignore case. To the database "é"
-// equals "e", but the guard is not told so: it cannot judge keys with an "é".
+// equals "e", but the guard is not told so: it cannot judge keys with an "é". And
+// the guard's identity ignores "~", which the database does not.
 func Words() *Table {
 	return New(doorlist.Table{Kind: doorlist.Text, Identify: func(dst []byte, key string) ([]byte, error) {
 		if strings.Contains(key, "é") {
@@ -51,10 +52,12 @@ func Words() *Table {
 			if 'A' <= c && c <= 'Z' {
 				c += 'a' - 'A'
 			}
-			dst = append(dst, c)
+			if c != '~' {
+				dst = append(dst, c)
+			}
 		}
 		return dst, nil
-	}})
+	}, Exact: func(key string) bool { return !strings.ContainsAny(key, "~é") }})
 }
 
 // New returns an empty table.
@@ -65,6 +68,15 @@ func New(description doorlist.Table) *Table {
 
 // ID returns the identity of key.
 func (t *Table) ID(key string) doorlist.ID {
+	id := t.index(key)
+	if t.description.Identify != nil {
+		id.Text = strings.ReplaceAll(id.Text, "~", "")
+	}
+	return id
+}
+
+// index returns the same for two keys exactly if the database finds them equal.
+func (t *Table) index(key string) doorlist.ID {
 	switch {
 	case t.description.Kind == doorlist.Unsigned:
 		n, _ := strconv.ParseUint(key, 10, 64)
@@ -101,14 +113,14 @@ func (t *Table) BeginPut(key, value string) (commit func()) {
 func (t *Table) PutUnlogged(key, value string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.rows[t.ID(key)] = row{key, value}
+	t.rows[t.index(key)] = row{key, value}
 }
 
 // Delete commits a delete.
 func (t *Table) Delete(key string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.rows, t.ID(key))
+	delete(t.rows, t.index(key))
 	t.log(func(s doorlist.Sink) { s.Deleted(t.ID(key)) })
 }
 
@@ -126,7 +138,7 @@ func (t *Table) Load(ctx context.Context, keys []string) (map[string]string, err
 	t.mu.Lock()
 	t.batches = append(t.batches, slices.Clone(keys))
 	for _, key := range keys {
-		if r, ok := t.rows[t.ID(key)]; ok {
+		if r, ok := t.rows[t.index(key)]; ok {
 			found[r.key] = r.value
 		}
 	}
@@ -149,9 +161,12 @@ type Feed struct {
 }
 
 // NewFeed returns a feed with a barrier and a budget of its own.
-func (t *Table) NewFeed() *Feed {
+func (t *Table) NewFeed() *Feed { return t.NewFeedWithLimits(doorlist.Limits{}) }
+
+// NewFeedWithLimits is NewFeed with other limits.
+func (t *Table) NewFeedWithLimits(limits doorlist.Limits) *Feed {
 	f := &Feed{table: t, subscriptions: map[*subscription]bool{}}
-	f.database = doorlist.NewDatabase(f)
+	f.database = doorlist.NewDatabaseWithLimits(f, limits)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.feeds = append(t.feeds, f)
@@ -162,12 +177,35 @@ func (t *Table) NewFeed() *Feed {
 func (f *Feed) Database() *doorlist.Database { return f.database }
 
 // Follow implements [doorlist.Source].
-func (f *Feed) Follow(_ context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
+func (f *Feed) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
+	if err := f.table.Follows.pass(ctx); err != nil {
+		return nil, err
+	}
 	s := &subscription{feed: f, sink: sink}
 	f.table.mu.Lock()
 	defer f.table.mu.Unlock()
 	f.subscriptions[s] = true
 	return s, nil
+}
+
+// Describe implements [doorlist.Describer].
+func (f *Feed) Describe(context.Context) (doorlist.Table, error) { return f.table.description, nil }
+
+// The errors that a feed classifies as a cut connection, and as a full server.
+var (
+	ErrCut  = errors.New("connection reset")
+	ErrBusy = errors.New("too many connections")
+)
+
+// Classify implements [doorlist.FailureClassifier].
+func (*Feed) Classify(err error) doorlist.Failure {
+	switch {
+	case errors.Is(err, ErrCut):
+		return doorlist.FailureCut
+	case errors.Is(err, ErrBusy):
+		return doorlist.FailureBusy
+	}
+	return doorlist.FailureOther
 }
 
 // Deafen makes the feed miss every later change, while its barriers still pass.
@@ -234,7 +272,10 @@ func (s *subscription) Table() doorlist.Table { return s.feed.table.description 
 func (s *subscription) Scan(ctx context.Context, emit func([]doorlist.ID) error) error {
 	t := s.feed.table
 	t.mu.Lock()
-	ids := slices.Collect(maps.Keys(t.rows))
+	var ids []doorlist.ID
+	for _, r := range t.rows {
+		ids = append(ids, t.ID(r.key))
+	}
 	t.mu.Unlock()
 	if err := t.Scans.pass(ctx); err != nil {
 		return err
