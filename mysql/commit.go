@@ -95,7 +95,7 @@ func (c *commitReader) apply(ctx context.Context, e *replication.BinlogEvent) er
 		return c.statement(ctx, parseStatement(string(event.Schema), string(event.Query)))
 	case *replication.RowsEvent:
 		c.stream.unlogged.noteWrite(event.Table.Table)
-		rows := &rowsEvent{RowsEvent: event, data: c.rowData}
+		rows := &rowsEvent{RowsEvent: event, kind: e.Header.EventType, data: c.rowData}
 		if c.xa.current != nil {
 			c.xa.add(rows)
 			return nil

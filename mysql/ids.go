@@ -75,8 +75,14 @@ func (b *idBuilder) finish(ctx context.Context, db sqldb.Querier) ([]doorlist.ID
 			ids[at].Text = string(identities[i])
 		}
 	}
-	*b = idBuilder{codec: b.codec, ids: ids[:0], ends: b.ends[:0], decoded: b.decoded}
+	b.ids = ids
+	b.reset(b.codec)
 	return ids, nil
+}
+
+// reset starts a batch.
+func (b *idBuilder) reset(codec keyCodec) {
+	*b = idBuilder{codec: codec, ids: b.ids[:0], ends: b.ends[:0], decoded: b.decoded}
 }
 
 // borrow returns b as a string, which is valid for as long as b is not changed.
