@@ -31,7 +31,7 @@ func (r *rig) collations() []string {
 	if !*long {
 		return strings.Fields("utf8mb4_bin latin1_swedish_ci gbk_chinese_ci utf8mb4_czech_ci " + r.pick(
 			"utf8mb4_unicode_nopad_ci utf8mb4_uca1400_as_cs big5_chinese_ci utf16_general_ci",
-			"utf8mb4_0900_ai_ci utf8mb4_0900_as_ci utf8mb4_0900_as_cs gb18030_chinese_ci"))
+			"utf8mb4_0900_ai_ci utf8mb4_0900_as_ci utf8mb4_0900_as_cs gb18030_chinese_ci euckr_korean_ci"))
 	}
 	names, err := sqldb.Collect(r.ctx, r.admin, sqldb.One[string], "SELECT "+r.pick("full_collation_name", "collation_name")+
 		" FROM information_schema.collation_character_set_applicability WHERE character_set_name <> 'binary' ORDER BY 1")
@@ -254,7 +254,7 @@ func compareCharacters(r *rig, collation string) {
 	w := r.watch(r.open(), "t", "")
 	var args []any
 	for n := range rune(0x10000) {
-		if _, err := w.Table().Identify(nil, string(n)); err == nil && utf8.ValidRune(n) && (*long || n < 0x5000) {
+		if _, err := w.Table().Identify(nil, string(n)); err == nil && utf8.ValidRune(n) && (*long || n < 0x5000 || n>>8 == 0xAC) {
 			args = append(args, string(n), n)
 		}
 	}

@@ -137,6 +137,13 @@ func (c *collation) learnWeights(ctx context.Context, db sqldb.Querier, all []ru
 			c.short[c.weight(weights[i])] = byte(r)
 		}
 	}
+	// MySQL compares this one a byte at a time, and so ignores case in the second
+	// byte of a Hangul syllable too, though its weights do not.
+	if c.name == "euckr_korean_ci" {
+		for b := uint32('a'); b <= 'z'; b++ {
+			c.short[b] = byte(b)
+		}
+	}
 	for i, r := range all {
 		if contracts && mayContract(r) {
 			continue
