@@ -64,6 +64,14 @@ func (t *table) oids() []uint32 {
 	return oids
 }
 
+// rows estimates the number of rows.
+func (t *table) rows() (n int64) {
+	for _, leaf := range t.leaves() {
+		n += leaf.rows
+	}
+	return n
+}
+
 // leaves returns the relations that hold rows.
 func (t *table) leaves() []relation {
 	return slices.DeleteFunc(slices.Clone(t.tree), func(r relation) bool { return r.kind != ordinaryTable })

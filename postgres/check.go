@@ -43,13 +43,13 @@ func (r *review) obstacle() error {
 
 // Check reports, without changing anything, whether a table can be guarded and
 // how to mend what stands in the way. A table or key that does not exist or is
-// of the wrong kind is an error. Following a table makes the same checks.
+// of the wrong kind is an error. Following a table finds the same problems.
 func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, error) {
 	t, err := db.describe(ctx, table, key)
 	if err != nil {
 		return nil, err
 	}
-	r, err := db.review(ctx, t, db.followChecks()...)
+	r, err := db.review(ctx, t, append(db.followChecks(), db.checkBlockers, db.checkCost)...)
 	return r.Report, err
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/jackc/pglogrepl"
 )
 
+// identityFlag marks a column that is part of the replica identity.
+const identityFlag = 1
+
 // decode applies one message of the pgoutput protocol.
 func (s *stream) decode(data []byte) error {
 	if len(data) == 0 {
@@ -46,7 +49,10 @@ func (s *stream) change(oid uint32, oldRow, newRow *pglogrepl.TupleData) {
 		}
 		place := -1
 		if r := s.relations[oid]; r != nil {
-			place = slices.IndexFunc(r.Columns, func(c *pglogrepl.RelationMessageColumn) bool { return c.Name == sub.table.key.name })
+			place = slices.IndexFunc(r.Columns, func(c *pglogrepl.RelationMessageColumn) bool {
+				// Outside the replica identity, a key's old value is not logged.
+				return c.Name == sub.key && (c.Flags&identityFlag != 0 || sub.table.root().kind == partitionedTable)
+			})
 		}
 		before, knownBefore := keyOf(oldRow, place, nil)
 		after, knownAfter := keyOf(newRow, place, before)

@@ -309,10 +309,11 @@ func TestSlotIsTemporaryAndAdvances(t *testing.T) {
 func TestSlotNeverFillsTheDisk(t *testing.T) {
 	f := newFixture(t, viaLog)
 	f.create("t")
+	f.db.leastRetention = 0
 	r := f.follow("t", "")
 	f.set("max_wal_size", "2MB")
 	f.begin("INSERT INTO t VALUES (1)")
-	writeLog := func() { f.exec("SELECT pg_logical_emit_message(true, 'test', repeat('x', 5000000))") }
+	writeLog := func() { f.exec("SELECT pg_logical_emit_message(true, 'test', repeat('x', 9000000))") }
 	writeLog()
 	f.untilTrue("SELECT (" + ourSlots + ") = 0")
 	f.expectLost(r)

@@ -1,89 +1,92 @@
 package postgres
 
 import (
-	"errors"
-	"slices"
+	"context"
 	"strings"
+
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// fingerprintSQL digests the catalog's rows for each relation in $1. DDL is in
-// neither feed, yet ATTACH PARTITION, a swap or ALTER ... USING adds keys, and
-// renaming an enum's label changes values. A row's xmin changes with every
-// update, so even DDL that was undone shows.
-func fingerprintSQL(f feed) string {
-	return `(SELECT string_agg(concat_ws(' ', r.oid,
-			(SELECT concat_ws(' ', xmin, relnamespace, md5(relnamespace::regnamespace::text), pg_table_is_visible(oid))
+// typesSQL lists the types, other than built-in ones, that the columns of the
+// relation r are made of, however deeply.
+const typesSQL = `WITH RECURSIVE used(oid) AS (
+		SELECT atttypid FROM pg_attribute WHERE attrelid = r.oid AND attnum > 0 AND atttypid >= 16384
+		UNION SELECT part FROM used, LATERAL (
+			SELECT unnest(ARRAY[typbasetype, typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)
+				|| ARRAY(SELECT rngsubtype FROM pg_range WHERE rngtypid = used.oid OR rngmultitypid = used.oid))
+			FROM pg_type WHERE oid = used.oid) parts(part) WHERE part >= 16384)
+	SELECT oid, typtype, typrelid FROM pg_type WHERE oid = ANY (ARRAY(TABLE used))`
+
+// shadowableSQL is true of a row of pg_class if a new table of its name, in an
+// earlier schema of the search path, would take its place.
+const shadowableSQL = `pg_table_is_visible(oid) AND relnamespace <> to_regnamespace(quote_ident(current_schema))`
+
+// fingerprintSQL digests the definition of each relation in $1, whose key is
+// named in $2. DDL is in neither feed, yet ATTACH PARTITION, a swap or
+// ALTER ... USING adds keys, and ALTER TYPE changes values.
+//
+// It takes values where it can, so that grants, statistics and storage settings
+// cause no scan. It takes a row's xmin, which every update changes, where DDL
+// does harm even if it is undone: while the table or its key has another name,
+// loads and feeds read the wrong one. Renaming a table updates its row type.
+func (db *DB) fingerprintSQL() string {
+	subscribed := `EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = r.oid OFFSET 0)`
+	if db.options.soleWriter {
+		subscribed = "false"
+	}
+	return `SELECT concat_ws(' ', r.oid, ` + subscribed + `,
+			(SELECT concat_ws(' ', relfilenode, relpersistence, relispartition, relnamespace::regnamespace,
+					(SELECT xmin FROM pg_type WHERE oid = reltype),
+					CASE WHEN NOT relispartition THEN concat_ws(' ', pg_table_is_visible(oid), ` + shadowableSQL + `, row_security_active(oid),
+						(SELECT has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute WHERE attrelid = r.oid AND attname = r.key),
+						(SELECT sum(hashtextextended(concat(types.oid,
+								ARRAY(SELECT xmin::text FROM pg_enum WHERE enumtypid = types.oid ORDER BY enumsortorder),
+								ARRAY(SELECT xmin::text FROM pg_attribute WHERE attrelid = typrelid ORDER BY attnum)), 0))
+							FROM (` + typesSQL + `) types)) END)
 				FROM pg_class WHERE oid = r.oid),
-			(SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = r.oid AND attnum > 0),
-			(SELECT sum(e.xmin::text::int8) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-				JOIN pg_enum e ON enumtypid = ANY (ARRAY[t.oid, typelem, typbasetype])
-				WHERE attrelid = r.oid AND attnum > 0 AND atttypid >= 16384 /* not built in */),
-			(SELECT sum(xmin::text::int8) FROM pg_index WHERE indrelid = r.oid AND indisunique),
+			(SELECT sum(hashtextextended(concat_ws(' ', attnum, attname, atttypid, atttypmod, attcollation, attgenerated,
+					CASE WHEN attname = r.key THEN xmin END), 0))
+				FROM pg_attribute WHERE attrelid = r.oid AND attnum > 0),
+			(SELECT sum(DISTINCT hashtextextended(concat_ws('/', indkey, indclass, indcollation, indisprimary, indimmediate), 0))
+				FROM pg_index WHERE indrelid = r.oid AND indisunique AND indisvalid AND indpred IS NULL AND (indisprimary
+					OR indkey[0] = (SELECT attnum FROM pg_attribute WHERE attrelid = r.oid AND attname = r.key))),
 			(SELECT sum(xmin::text::int8) FROM pg_inherits WHERE inhparent = r.oid),
-			(` + f.fingerprint() + `)), ',' ORDER BY place)
-		FROM unnest($1::oid[]) WITH ORDINALITY r(oid, place))`
+			(` + db.feed.fingerprint() + `))
+		FROM unnest($1::oid[], $2::name[]) WITH ORDINALITY r(oid, key, place) ORDER BY place`
 }
 
-// surveySQL is the select list that fills a [survey]. It skips the catalog when
-// nothing has committed since the snapshot $2.
-func surveySQL(f feed) string {
-	return `pg_current_snapshot()::text, ` + pulseSQL + `,
-		coalesce(CASE WHEN pg_current_snapshot()::text <> $2 THEN ` + fingerprintSQL(f) + ` END, '')`
-}
-
-// A survey is the part of a barrier that both feeds share: it verifies that the
-// server and the tables are still the ones that were subscribed to.
-type survey struct {
-	subs []*subscription
-
-	now          snapshot
-	pulse        string
-	fingerprints string
-}
-
-var errAltered = errors.New("the table, its partitions or what setup installed for it were altered")
-
-// args returns the arguments of [surveySQL].
-func (v *survey) args() []any {
+// fingerprints returns one for each relation of each subscription, in order.
+func (db *DB) fingerprints(ctx context.Context, subs ...*subscription) ([]string, error) {
 	var oids []uint32
-	var since string
-	for i, s := range v.subs {
-		oids = append(oids, s.oids...)
-		if i == 0 {
-			since = s.verified
-		} else if since != s.verified {
-			since = ""
+	var keys []string
+	for _, s := range subs {
+		for _, oid := range s.oids {
+			oids, keys = append(oids, oid), append(keys, s.key)
 		}
 	}
-	return []any{oids, since}
+	return sqldb.Collect(ctx, db.control, sqldb.One[string], db.fingerprintSQL(), oids, keys)
 }
 
-func (v *survey) fields() []any { return []any{&v.now, &v.pulse, &v.fingerprints} }
+// A dependency is an object, other than the table's own relations, on which its
+// fingerprint depends.
+type dependency struct {
+	kind string
+	oid  uint32
+}
 
-// conclude takes the outcome of the query, and tells the subscriptions that are lost.
-func (v *survey) conclude(db *DB, err error) error {
-	current := db.server.Load()
-	for _, s := range v.subs {
-		if s.server != current {
-			s.lose(errOtherServer)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if v.pulse != current.pulse {
-		db.control.retire() // the next connection finds out what the server is now
-		return errOtherServer
-	}
-	fingerprints := strings.Split(v.fingerprints, ",")
-	for _, s := range v.subs {
-		if v.fingerprints != "" {
-			if !slices.Equal(s.fingerprints, fingerprints[:len(s.oids)]) {
-				s.lose(errAltered)
-			}
-			fingerprints = fingerprints[len(s.oids):]
-		}
-		s.verified = v.now.text
-	}
-	return nil
+// The kinds of dependency.
+const (
+	onComposite = "c" // the relation of a composite type
+	onEnum      = "e"
+	onFunction  = "f" // a trigger's
+	onPath      = "p" // the table itself, if another could shadow it
+)
+
+func (db *DB) dependencies(ctx context.Context, root uint32) ([]dependency, error) {
+	return sqldb.Collect(ctx, db.control, func(d *dependency) []any { return []any{&d.kind, &d.oid} }, `
+		SELECT d.* FROM (SELECT $1::oid) r(oid), LATERAL (`+strings.Join([]string{
+		`SELECT typtype::text, CASE typtype WHEN 'c' THEN typrelid ELSE oid END FROM (` + typesSQL + `) types WHERE typtype IN ('c', 'e')`,
+		`SELECT 'f', tgfoid FROM ` + ourTriggersSQL + ` AND tgrelid = r.oid`,
+		`SELECT 'p', oid FROM pg_class WHERE oid = r.oid AND ` + shadowableSQL,
+	}, " UNION ALL ")+`) d`, root)
 }

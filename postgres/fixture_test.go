@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -232,10 +233,16 @@ func (f *fixture) follow(table, key string) *recorder {
 }
 
 func (f *fixture) tryFollow(table, key string) (*recorder, error) {
-	r := &recorder{}
+	var r *recorder
 	var err error
-	if r.Subscription, err = Table[string](f.db, table, key).Follow(f.ctx, r); err != nil {
-		return nil, err
+	for {
+		r = &recorder{}
+		if r.Subscription, err = Table[string](f.db, table, key).Follow(f.ctx, r); err == nil {
+			break
+		}
+		if !errors.Is(err, errWaiting) || wait.Sleep(f.ctx, 5*time.Millisecond) != nil {
+			return nil, err
+		}
 	}
 	f.Cleanup(r.Close)
 	if err := f.db.feed.Settle(f.ctx); err != nil {

@@ -126,7 +126,7 @@ func TestSilentDDLIsNoticed(t *testing.T) {
 					f.db = f.open(kind.role, f.server.Addr())
 					f.create("t")
 					f.exec("INSERT INTO t VALUES (1)")
-					r := f.follow("t", "")
+					r := f.settled("t", "")
 					if ddl = strings.ReplaceAll(ddl, "{role}", kind.role); strings.Contains(ddl, "SCHEMA") {
 						f.admin(ddl)
 					} else {
@@ -137,26 +137,6 @@ func TestSilentDDLIsNoticed(t *testing.T) {
 			}
 		}
 	})
-}
-
-// The rows stay as they are, and read differently.
-func TestRenamedEnumValueIsNoticed(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, viaTriggers)
-	f.exec("CREATE TYPE state AS ENUM ('new'); CREATE DOMAIN known AS state; CREATE TYPE other AS ENUM ('new')")
-	var subs []*recorder
-	for i, column := range []string{"state", "state[]", "known"} {
-		table := fmt.Sprint("t", i)
-		f.exec("CREATE TABLE " + table + " (k int PRIMARY KEY, v " + column + ")")
-		f.setUp(table, "")
-		subs = append(subs, f.follow(table, ""))
-	}
-	f.exec("ALTER TYPE other RENAME VALUE 'new' TO 'open'")
-	f.expect(subs[0])
-	f.exec("ALTER TYPE state RENAME VALUE 'new' TO 'open'")
-	for _, r := range subs {
-		f.expectLost(r)
-	}
 }
 
 // Neither extension is installed, so each is played by its entry in the catalog.

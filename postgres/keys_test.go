@@ -36,6 +36,9 @@ func awkwardUUID(random *rand.Rand) string {
 		}
 		text += string(digit)
 	}
+	if digits := strings.ReplaceAll(text, "-", ""); random.IntN(4) == 0 {
+		text = strings.Join([]string{digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]}, "-")
+	}
 	text = []string{text, strings.ToUpper(text)}[random.IntN(2)]
 	wrappers := []string{"%s", "%s", "%s", "%s", "{%s}", "{%s}", "{%s", "%s}", "%s-", " %s", "%s0", "%.20s", "urn:uuid:%s"}
 	return fmt.Sprintf(wrappers[random.IntN(len(wrappers))], text)
@@ -59,6 +62,9 @@ func TestKeyEqualityMatchesTheServer(t *testing.T) {
 		{"", "text", awkwardText, 1},
 		{"", `varchar(8) COLLATE "en-x-icu"`, awkwardText, 1},
 		{"", "char(8)", awkwardText, 1},
+		{"", "char(2)", awkwardText, 1}, // keys on both sides of the length
+		{"", "varchar(2)", awkwardText, 1},
+		{"", "char(3) COLLATE loose", awkwardText, 0},
 		{"", "citext", awkwardText, 1},
 		{"", "email", awkwardText, 1},
 		{"", "text COLLATE loose", awkwardText, 0},
@@ -119,6 +125,7 @@ func checkEquality(f *fixture, column string, draw func(*rand.Rand) string, leas
 	}
 
 	var valid, judged, found float64
+	exactOf := map[string]string{} // by identity
 	for _, key := range keys {
 		identity, verdict := identify(nil, key)
 		equal, err := sqldb.Collect(f.ctx, f.app, sqldb.One[int], "SELECT n FROM t WHERE k = $1", argument(key))
@@ -140,14 +147,20 @@ func checkEquality(f *fixture, column string, draw func(*rand.Rand) string, leas
 		if rowsOf[string(identity)] != len(equal) {
 			f.Fatalf("%q: we know of %d equal rows, the server of %d", key, rowsOf[string(identity)], len(equal))
 		}
+		if r.Table().Exact(key) {
+			if other, seen := exactOf[string(identity)]; seen && other != key {
+				f.Fatalf("%q and %q are both exact, and a Load that compares text would tell them apart", key, other)
+			}
+			exactOf[string(identity)] = key
+		}
 		for stored := range rows {
 			if same, err := identify(nil, stored); err != nil || !slices.Equal(same, identity) {
 				f.Fatalf("%q equals %q, which has another identity (%v)", key, stored, err)
 			}
 		}
 	}
-	if judged < leastJudged*valid || found < 50 {
-		f.Errorf("of %v valid keys %v were judged and %v found", valid, judged, found)
+	if judged < leastJudged*valid || found < 50 || judged > 0 && len(exactOf) == 0 {
+		f.Errorf("of %v valid keys %v were judged, %d exact and %v found", valid, judged, len(exactOf), found)
 	}
 }
 

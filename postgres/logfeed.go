@@ -18,29 +18,33 @@ const (
 	flushGrace = time.Millisecond
 	// Before PostgreSQL 17 a flush spends a transaction id: at most 4.3M a day.
 	flushRate, flushBurst = 50, 100
+	// Since then it costs only a write to the disk.
+	bareFlushRate = 200
 )
 
 // A logFeed follows tables through logical replication. Its slot ends with its
 // connection, so a new stream never continues an old one.
 type logFeed struct {
 	classifier
-	db         *DB
-	slotPrefix string // of this feed's slots alone
+	db          *DB
+	slotPrefix  string        // of this feed's slots alone
+	flushes     *rate.Limiter // of those that spend a transaction id
+	bareFlushes *rate.Limiter
+
+	survey     *survey // the barrier's alone
 	barrierSQL string
-	flushes    *rate.Limiter
 
 	mu     sync.Mutex
 	stream *stream // the one that all the DB's subscriptions are on
 }
 
 func newLogFeed(db *DB) *logFeed {
-	f := &logFeed{
-		db:         db,
-		slotPrefix: "doorlist_" + strings.ToLower(rand.Text()[:12]) + "_",
-		flushes:    rate.NewLimiter(flushRate, flushBurst),
+	return &logFeed{
+		db:          db,
+		slotPrefix:  "doorlist_" + strings.ToLower(rand.Text()[:12]) + "_",
+		flushes:     rate.NewLimiter(flushRate, flushBurst),
+		bareFlushes: rate.NewLimiter(bareFlushRate, flushBurst),
 	}
-	f.barrierSQL = "SELECT " + surveySQL(f) + ", pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text"
-	return f
 }
 
 func (f *logFeed) current() (*stream, []*subscription) {
@@ -56,10 +60,14 @@ func (f *logFeed) CatchUp(ctx context.Context) error {
 	if len(subs) == 0 {
 		return nil
 	}
-	v := survey{subs: subs}
+	if !f.survey.covers(subs) {
+		f.survey = newSurvey(f.db, subs)
+		f.barrierSQL = "SELECT " + f.survey.columns + ", pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text FROM " + f.survey.from
+	}
+	var v reading
 	var inserted, flushed pglogrepl.LSN
-	err := f.db.control.askRow(ctx, f.barrierSQL, v.args(), append(v.fields(), &inserted, &flushed)...)
-	if err := v.conclude(f.db, err); err != nil {
+	err := f.db.control.askRow(ctx, f.barrierSQL, []any{f.survey.snapshot}, append(v.fields(), &inserted, &flushed)...)
+	if err := f.survey.conclude(ctx, &v, err); err != nil {
 		return fmt.Errorf("reading the log's position: %w", err)
 	}
 	if s.server != f.db.server.Load() {
@@ -91,13 +99,13 @@ func (f *logFeed) flush(ctx context.Context, s *stream, target pglogrepl.LSN) er
 	if s.reach(ctx, target, time.After(flushGrace)) {
 		return nil
 	}
-	emit := "pg_logical_emit_message(false, 'doorlist', '', true)"
-	if !s.server.flushesMessages() {
-		emit = "pg_logical_emit_message(true, 'doorlist', '')"
-		for !f.flushes.Allow() {
-			if s.reach(ctx, target, time.After(time.Second/flushRate)) || ctx.Err() != nil || s.err() != nil {
-				return ctx.Err()
-			}
+	emit, limit, pause := "pg_logical_emit_message(true, 'doorlist', '')", f.flushes, time.Second/flushRate
+	if s.server.flushesMessages() {
+		emit, limit, pause = "pg_logical_emit_message(false, 'doorlist', '', true)", f.bareFlushes, time.Second/bareFlushRate
+	}
+	for !limit.Allow() {
+		if s.reach(ctx, target, time.After(pause)) || ctx.Err() != nil || s.err() != nil {
+			return ctx.Err()
 		}
 	}
 	return f.db.control.ask(ctx, func(ctx context.Context) error {
@@ -114,7 +122,11 @@ func (f *logFeed) Settle(ctx context.Context) error {
 	if s == nil {
 		return nil
 	}
-	if err := f.db.awaitEnd(ctx, s.server, s.unsettled.list(), s.unsettled.forget); err != nil {
+	_, err := f.db.awaitEnd(ctx, s.server, s.unsettled.list(), func(now snapshot) bool {
+		s.unsettled.forget(now)
+		return true
+	})
+	if err != nil {
 		return fmt.Errorf("waiting for commits to become visible: %w", err)
 	}
 	return nil
@@ -139,20 +151,30 @@ func (f *logFeed) join(ctx context.Context, sub *subscription) error {
 	return nil
 }
 
+func (f *logFeed) blocked() error {
+	if s, _ := f.current(); s != nil {
+		return s.blocked()
+	}
+	return nil
+}
+
+// startedStream leaves a stream starting when it gives up on it, or steady long
+// transactions would starve it.
 func (f *logFeed) startedStream(ctx context.Context, on *server) (*stream, error) {
 	s, err := f.streamOn(on)
-	if err != nil {
-		return nil, err
+	for err == nil {
+		select {
+		case <-s.started:
+			return s, nil
+		case <-s.ctx.Done():
+			err = s.err()
+		case <-ctx.Done():
+			err = fmt.Errorf("creating a replication slot: %w", ctx.Err())
+		case <-time.After(suspectInterval):
+			err = s.blocked()
+		}
 	}
-	select {
-	case <-s.started:
-		return s, nil
-	case <-s.ctx.Done():
-		return nil, s.err()
-	case <-ctx.Done():
-		// The stream goes on starting, or steady long transactions would starve it.
-		return nil, fmt.Errorf("creating a replication slot, which waits for every open transaction that has written: %w", ctx.Err())
-	}
+	return nil, err
 }
 
 // streamOn returns the stream of a server, and starts one if none is running.

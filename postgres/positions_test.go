@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -153,17 +152,8 @@ func (f *fixture) followWaitsFor(writer *sql.Tx) {
 	f.Helper()
 	var xid string
 	f.ok(writer.QueryRow("SELECT pg_current_xact_id()::text").Scan(&xid))
-	for limit := 100 * time.Millisecond; ; limit *= 2 {
-		ctx, cancel := context.WithTimeout(f.ctx, limit)
-		_, err := Table[string](f.db, "t", "").Follow(ctx, &recorder{})
-		cancel()
-		if err == nil || f.ctx.Err() != nil {
-			f.Fatalf("following did not wait for transaction %s: %v", xid, err)
-		}
-		if strings.Contains(err.Error(), "transaction "+xid) {
-			return
-		}
-	}
+	_, err := Table[string](f.db, "t", "").Follow(f.ctx, &recorder{})
+	f.fails(err, "transaction "+xid)
 }
 
 // Servers from before May 2025 keep ignoring such a table on a running stream.

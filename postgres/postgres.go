@@ -30,16 +30,18 @@ import (
 // A DB is one database, with one feed for all its tables. It is safe for
 // concurrent use.
 type DB struct {
-	options  options
-	config   *pgx.ConnConfig
-	control  *pool // the feed's queries, checks and scans
-	loads    *pool
-	server   atomic.Pointer[server] // replaced only when the URL leads to another
-	cases    atomic.Pointer[caseTable]
-	feed     feed
-	database *doorlist.Database
-	subs     sqldb.Subscriptions[*subscription]
-	followed sync.Map // of source to *history
+	options        options
+	config         *pgx.ConnConfig
+	control        *pool // the feed's queries, checks and scans
+	loads          *pool
+	server         atomic.Pointer[server] // replaced only when the URL leads to another
+	cases          atomic.Pointer[caseTable]
+	feed           feed
+	database       *doorlist.Database
+	subs           sqldb.Subscriptions[*subscription]
+	lastBlocker    atomic.Uint32 // the latest transaction to outlast [blockPatience]
+	followed       sync.Map      // of source to *history
+	leastRetention int64         // which tests lower
 
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -58,8 +60,12 @@ type feed interface {
 	checkSetup(ctx context.Context, t *table, r *review) error
 	planRemoval(ctx context.Context, t *table) (setup.Plan, error)
 
-	// fingerprint returns the feed's share of [fingerprintSQL].
+	// fingerprint returns the feed's share of [DB.fingerprintSQL].
 	fingerprint() string
+	// cost says what the feed asks of the server.
+	cost() string
+	// blocked returns, with no query, why no table can join yet, or nil.
+	blocked() error
 	// join starts to deliver changes to s, sets its run, and adds it to the DB's subscriptions.
 	join(ctx context.Context, s *subscription) error
 }
@@ -92,7 +98,7 @@ func WithSoleWriter() Option { return func(o *options) { o.soleWriter = true } }
 // The URL must lead straight to the primary, not to a pooler. Open checks no
 // settings, so that [DB.Check] can report on them.
 func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
-	db := &DB{}
+	db := &DB{leastRetention: leastRetention}
 	for _, apply := range opts {
 		apply(&db.options)
 	}

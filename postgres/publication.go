@@ -29,7 +29,16 @@ func (s *server) publicationOptions() string {
 const publishedSQL = `SELECT concat_ws('/', p.xmin, m.oid, m.xmin) FROM pg_publication_rel m JOIN pg_publication p ON p.oid = prpubid
 	WHERE prrelid = r.oid AND pubname = '` + publication + `'`
 
-func (f *logFeed) fingerprint() string { return publishedSQL }
+// fingerprint adds the replica identity. One that was changed and changed back
+// shows in the stream, except on a partition, where it takes an index of its own.
+func (f *logFeed) fingerprint() string {
+	return `SELECT concat_ws(' ', relreplident,
+			(SELECT indkey FROM pg_index WHERE indrelid = r.oid AND indisreplident AND indisvalid LIMIT 1),
+			(SELECT sum(i.xmin::text::int8) FROM pg_index i WHERE c.relispartition AND indrelid = r.oid AND indisunique
+				AND NOT (SELECT relispartition FROM pg_class WHERE oid = indexrelid)),
+			(` + publishedSQL + `))
+		FROM pg_class c WHERE oid = r.oid`
+}
 
 func (f *logFeed) checkSetup(ctx context.Context, t *table, r *review) error {
 	if t.key.generated {

@@ -79,22 +79,23 @@ func (t *transactions) forget(now snapshot) {
 }
 
 // awaitEnd returns once new reads on a server see the outcome of the
-// transactions. It overwrites xids, and passes seen each snapshot that it takes.
-func (db *DB) awaitEnd(ctx context.Context, on *server, xids []uint32, seen func(snapshot)) error {
+// transactions. It passes goOn each snapshot that it takes, and if told not to
+// go on returns those that are still open. It overwrites xids.
+func (db *DB) awaitEnd(ctx context.Context, on *server, xids []uint32, goOn func(snapshot) bool) ([]uint32, error) {
 	for pause := time.Millisecond; len(xids) > 0; pause = min(2*pause, 100*time.Millisecond) {
 		var now snapshot
 		if err := db.control.askRow(ctx, `SELECT pg_current_snapshot()::text`, nil, &now); err != nil {
-			return err
+			return nil, err
 		}
 		if db.server.Load() != on {
-			return errOtherServer
+			return nil, errOtherServer
 		}
-		seen(now)
-		if xids = slices.DeleteFunc(xids, now.ended); len(xids) > 0 {
-			if err := wait.Sleep(ctx, pause); err != nil {
-				return fmt.Errorf("waiting for transaction %d to end: %w", xids[0], err)
-			}
+		if xids = slices.DeleteFunc(xids, now.ended); !goOn(now) || len(xids) == 0 {
+			break
+		}
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return nil, fmt.Errorf("waiting for transaction %d to end: %w", xids[0], err)
 		}
 	}
-	return nil
+	return xids, nil
 }

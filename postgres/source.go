@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -46,6 +45,9 @@ func (src source) Describe(ctx context.Context) (doorlist.Table, error) {
 
 func (src source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
 	db := src.db
+	if err := db.feed.blocked(); err != nil { // spares the server the checks of every table, each second
+		return nil, fmt.Errorf("following %q: %w", src.name, err)
+	}
 	s, err := src.examine(ctx)
 	if err != nil {
 		return nil, err
@@ -78,20 +80,19 @@ func (src source) history() *history {
 func (src source) examine(ctx context.Context) (*subscription, error) {
 	db := src.db
 	for {
-		s := &subscription{db: db}
-		err := db.control.ask(ctx, func(ctx context.Context) error {
-			t, err := db.findTable(ctx, src.name)
-			if err != nil {
-				return err
+		first, err := db.describe(ctx, src.name, src.key)
+		if err != nil {
+			return nil, err
+		}
+		s := &subscription{db: db, server: db.server.Load(), oids: first.oids(), key: first.key.name}
+		err = db.control.ask(ctx, func(ctx context.Context) (err error) {
+			if s.fingerprints, err = db.fingerprints(ctx, s); err == nil {
+				s.dependencies, err = db.dependencies(ctx, s.oids[0])
 			}
-			s.oids, s.server = t.oids(), db.server.Load()
-			var fingerprints string
-			err = db.control.QueryRowContext(ctx, "SELECT "+fingerprintSQL(db.feed), s.oids).Scan(&fingerprints)
-			s.fingerprints = strings.Split(fingerprints, ",")
 			return err
 		})
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("reading the definition of %q: %w", src.name, err)
 		}
 		if s.table, err = db.describe(ctx, src.name, src.key); err != nil {
 			return nil, err
@@ -100,7 +101,7 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.Equal(s.oids, s.table.oids()) {
+		if slices.Equal(s.oids, s.table.oids()) && s.key == s.table.key.name {
 			return s, r.obstacle()
 		}
 	}
@@ -113,8 +114,9 @@ type subscription struct {
 	table        *table
 	oids         []uint32 // of table.tree
 	fingerprints []string // one for each
-	run          string   // names the unbroken stretch of the feed that it joined
-	verified     string   // the latest snapshot in which they held; the barrier's alone
+	key          string   // the name of table.key
+	dependencies []dependency
+	run          string // names the unbroken stretch of the feed that it joined
 
 	mu   sync.Mutex
 	sink doorlist.Sink // nil once lost or closed
@@ -125,15 +127,11 @@ func (s *subscription) Table() doorlist.Table { return s.table.on(s.server) }
 
 // on describes the table, as a server has it, to a guard.
 func (t *table) on(s *server) doorlist.Table {
-	var rows int64
-	for _, leaf := range t.leaves() {
-		rows += leaf.rows
-	}
 	return doorlist.Table{
 		Name: t.name,
 		// A clone has its original's system identifier, but not its start time.
 		Scope:        fmt.Sprintf("postgres:%s %s/%s/%s/%s", s.system, s.pulse, quote(s.database), t.root().name, quote(t.key.name)),
-		Rows:         rows,
+		Rows:         t.rows(),
 		Kind:         t.keys.kind,
 		Identify:     t.keys.identify,
 		Exact:        t.keys.exact,

@@ -34,7 +34,8 @@ type stream struct {
 	stop    context.CancelCauseFunc
 	started chan struct{} // closed once every later commit will be delivered
 	ended   chan struct{}
-	members []string // the fingerprints of the publication's tables before the slot was made
+	holdUp  atomic.Pointer[error] // why the slot is not there yet, which the watchdog sets
+	members []string              // the fingerprints of the publication's tables before the slot was made
 
 	applied   atomic.Uint64 // every commit before this position has been delivered
 	advanced  chan struct{} // wakes the barrier
@@ -66,6 +67,14 @@ func newStream(db *DB, on *server, slotPrefix string) *stream {
 
 // err returns why the stream broke, or nil.
 func (s *stream) err() error { return context.Cause(s.ctx) }
+
+// blocked returns why a stream that is still starting is held up, or nil.
+func (s *stream) blocked() error {
+	if reason := s.holdUp.Load(); reason != nil && !s.hasSlot.Load() && s.err() == nil {
+		return *reason
+	}
+	return nil
+}
 
 // reach reports whether target was applied before a time-out or a failure.
 func (s *stream) reach(ctx context.Context, target pglogrepl.LSN, timeout <-chan time.Time) bool {

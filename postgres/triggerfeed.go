@@ -2,11 +2,10 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -14,13 +13,8 @@ import (
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
-const (
-	// renewInterval is well inside the 60 s that doorlist_feed.renew() grants.
-	renewInterval = 10 * time.Second
-	// maxChanges is the most changes to one relation that a poll reads, so that it
-	// always ends within a barrier's time. Past it the table is scanned instead.
-	maxChanges = 100_000
-)
+// renewInterval is well inside the 60 s that doorlist_feed.renew() grants.
+const renewInterval = 10 * time.Second
 
 var (
 	errLapsed  = errors.New("the triggers skipped changes while no doorlist was in touch")
@@ -33,10 +27,11 @@ var (
 type triggerFeed struct {
 	classifier
 	db       *DB
-	pollSQL  string
+	indexed  atomic.Bool // the change table had the index changes_by_time at the last check
 	renewing sync.Once
 
 	turn     *semaphore.Weighted // guards the rest, and joining
+	poller   *poller
 	cursor   snapshot
 	prunedAt string // the last pruning before the cursor
 	lapsed   int64  // the last lease that a trigger had found lapsed at the cursor
@@ -44,26 +39,10 @@ type triggerFeed struct {
 }
 
 func newTriggerFeed(db *DB) *triggerFeed {
-	f := &triggerFeed{db: db, turn: semaphore.NewWeighted(1), cursor: snapshot{text: "1:1:"}}
-	// The first row is the state and the rest are changes, all in one snapshot.
-	// Both ranges stop short of open transactions, whose rows may be many.
-	f.pollSQL = `
-		SELECT ` + surveySQL(f) + `, coalesce((SELECT pruned::text FROM doorlist_feed.pruning WHERE only_row), '1:1:'),
-			concat((SELECT marked_at FROM doorlist_feed.pruning WHERE only_row)),
-			(SELECT last_value FROM doorlist_feed.lease), (SELECT last_value FROM doorlist_feed.lapsed),
-			NULL::oid, NULL::text, NULL::text, NULL::text
-		UNION ALL
-		SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, r.oid, key_column, old_key, new_key
-		FROM (SELECT DISTINCT unnest($1::oid[])) r(oid), LATERAL (
-			SELECT * FROM doorlist_feed.changes WHERE relation = r.oid
-				AND xid >= pg_snapshot_xmax($3::text::pg_snapshot) AND xid < pg_snapshot_xmax(pg_current_snapshot())
-			UNION ALL
-			SELECT * FROM doorlist_feed.changes WHERE relation = r.oid AND xid = ANY (ARRAY(
-				SELECT x FROM pg_snapshot_xip($3::text::pg_snapshot) x WHERE pg_visible_in_snapshot(x, pg_current_snapshot())))
-			LIMIT ` + fmt.Sprint(maxChanges+1) + `) changes
-		WHERE pg_current_snapshot()::text <> $3`
-	return f
+	return &triggerFeed{db: db, turn: semaphore.NewWeighted(1), cursor: snapshot{text: "1:1:"}}
 }
+
+func (f *triggerFeed) blocked() error { return nil }
 
 // Settle has nothing to wait for: a poll sees only what is visible.
 func (f *triggerFeed) Settle(context.Context) error { return nil }
@@ -115,66 +94,30 @@ func (f *triggerFeed) keepRenewing() {
 	}
 }
 
-// A poll is the outcome of one query of the change table.
-type poll struct {
-	survey
-	pruned        snapshot
-	prunedAt      string
-	lease, lapsed int64
-}
-
 func (f *triggerFeed) poll(ctx context.Context) error {
-	p := poll{survey: survey{subs: f.db.subs.All()}}
-	err := f.db.control.ask(ctx, func(ctx context.Context) error { return f.read(ctx, &p) })
-	if err := p.conclude(f.db, err); err != nil {
+	subs := f.db.subs.All()
+	if f.poller == nil || !f.poller.covers(subs) {
+		f.poller = newPoller(f.db, subs)
+	}
+	var p poll
+	err := f.db.control.ask(ctx, func(ctx context.Context) error { return f.poller.read(ctx, f.cursor, f.indexed.Load(), &p) })
+	if err := f.poller.conclude(ctx, &p.reading, err); err != nil {
 		err = fmt.Errorf("reading the change table: %w", err)
 		if state := sqlState(err); state == codeUndefinedTable || state == codeNoPrivilege {
-			loseAll(p.subs, err) // following again says how to mend it
+			loseAll(subs, err) // following again says how to mend it
 		}
 		return err
 	}
 	switch {
 	case p.lapsed != f.lapsed:
 		f.lapses++
-		loseAll(p.subs, errLapsed)
+		loseAll(subs, errLapsed)
 	case p.prunedAt != f.prunedAt && !f.cursor.covers(p.pruned): // one restored from a dump is never covered
-		loseAll(p.subs, errPruned)
+		loseAll(subs, errPruned)
 	}
 	f.cursor, f.prunedAt, f.lapsed = p.now, p.prunedAt, p.lapsed
 	if p.lapsed == p.lease {
 		f.lapsed = 0 // the triggers are skipping still, and will leave no new mark
 	}
 	return nil
-}
-
-// read delivers changes as they arrive. After a failure they come again.
-func (f *triggerFeed) read(ctx context.Context, p *poll) error {
-	rows, err := f.db.control.QueryContext(ctx, f.pollSQL, append(p.args(), f.cursor.text)...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	var oid uint32
-	var column string
-	var before, after *string
-	skip := new(sql.RawBytes)
-	fields := append(p.fields(), &p.pruned, &p.prunedAt, &p.lease, &p.lapsed, skip, skip, skip, skip)
-	changeFields := []any{skip, skip, skip, skip, skip, skip, skip, &oid, &column, &before, &after}
-	counts := map[uint32]int{}
-	for ; rows.Next(); fields = changeFields {
-		if err := rows.Scan(fields...); err != nil {
-			return err
-		}
-		counts[oid]++
-		for _, s := range p.subs {
-			switch {
-			case !slices.Contains(s.oids, oid):
-			case counts[oid] > maxChanges:
-				s.lose(errTooMany)
-			case column == s.table.key.name:
-				s.deliver(before, after)
-			}
-		}
-	}
-	return rows.Err()
 }

@@ -50,6 +50,13 @@ BEGIN
 END
 `
 
+// indexSQL lets a poll read all relations' changes at once. A change table works
+// without it, so it is no part of the format. It is on an expression so that the
+// planner can take neither index for the other.
+const indexSQL = "CREATE INDEX IF NOT EXISTS changes_by_time ON doorlist_feed.changes ((xid::text::int8))"
+
+const indexedSQL = `EXISTS (SELECT FROM pg_class WHERE relname = 'changes_by_time' AND relnamespace = to_regnamespace('doorlist_feed'))`
+
 // ourTriggersSQL is the FROM and WHERE of a query for the triggers that setup made.
 const ourTriggersSQL = `pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
 	WHERE pronamespace = to_regnamespace('doorlist_feed')`
@@ -57,7 +64,8 @@ const ourTriggersSQL = `pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
 func (f *triggerFeed) fingerprint() string {
 	return `SELECT concat_ws('/', sum(t.xmin::text::int8), sum(p.xmin::text::int8),
 			(SELECT sum(relfilenode::int8) FROM pg_class -- which TRUNCATE and RESTART change
-				WHERE relname IN ('changes', 'lease', 'lapsed') AND relnamespace = to_regnamespace('doorlist_feed')))
+				WHERE relname IN ('changes', 'lease', 'lapsed') AND relnamespace = to_regnamespace('doorlist_feed')),
+			(SELECT ` + indexedSQL + `))
 		FROM ` + ourTriggersSQL + ` AND tgrelid = r.oid`
 }
 
@@ -86,28 +94,33 @@ func (f *triggerFeed) checkSetup(ctx context.Context, t *table, r *review) error
 	body := fmt.Sprintf(triggerBody, quote(t.key.name), "E"+literal(strings.ReplaceAll(t.key.name, `\`, `\\`)))
 
 	var format string
-	var schema, defined bool
+	var schema, indexed, defined bool
 	var covered int
 	err := f.db.control.QueryRowContext(ctx, `
-		SELECT n IS NOT NULL, concat(obj_description(n, 'pg_namespace')),
+		SELECT n IS NOT NULL, concat(obj_description(n, 'pg_namespace')), `+indexedSQL+`,
 			EXISTS (SELECT FROM pg_proc WHERE pronamespace = n AND proname = $2 AND prosrc = $3),
 			(SELECT count(DISTINCT tgrelid) FROM `+ourTriggersSQL+` AND proname = $2 AND tgrelid = ANY ($1)
 				AND tgenabled = 'A' AND tgqual IS NULL AND tgattr = ''
 				AND tgtype = 29 /* AFTER INSERT OR UPDATE OR DELETE, FOR EACH ROW */)
-		FROM to_regnamespace('doorlist_feed') n`, t.oids(), function, body).Scan(&schema, &format, &defined, &covered)
+		FROM to_regnamespace('doorlist_feed') n`, t.oids(), function, body).Scan(&schema, &format, &indexed, &defined, &covered)
 	switch {
 	case err != nil:
 		return err
 	case !schema:
 		r.install("change table", "there is none", runSetup,
 			"A role other than this one needs GRANT USAGE ON SCHEMA doorlist_feed to follow the table.",
-			strings.Split(strings.TrimSuffix(changesSQL, ";\n"), ";\n\n")...)
+			append(strings.Split(strings.TrimSuffix(changesSQL, ";\n"), ";\n\n"), indexSQL)...)
 	case format != changesFormat:
 		r.RefuseServer("change table", fmt.Sprintf("the schema doorlist_feed is marked %q, not %q", format, changesFormat),
 			"use the doorlist that made it, or DROP SCHEMA doorlist_feed CASCADE; and "+runSetup)
+	case !indexed:
+		r.Warn("change table", "it lacks an index, so a barrier costs more with each table and partition", runSetup)
+		r.plan.Notes = append(r.plan.Notes, "Writers wait while the change table, which holds about a minute of changes, is indexed.")
+		r.plan.Statements = append(r.plan.Statements, indexSQL)
 	default:
 		r.Pass("change table", "doorlist_feed.changes")
 	}
+	f.indexed.Store(indexed)
 
 	var statements []string
 	function = "doorlist_feed." + function + "()"

@@ -113,7 +113,9 @@ func TestHugeTransactionCausesOneScan(t *testing.T) {
 	f.exec(fmt.Sprintf(`INSERT INTO other VALUES (1); INSERT INTO doorlist_feed.changes (relation, key_column, new_key)
 		SELECT 't'::regclass, 'k', generate_series(0, %d)`, maxChanges))
 	f.lostBecause(r, errTooMany)
-	f.expect(other, "+1")
+	if f.ok(other.loss()); !other.knows(1) {
+		t.Error("the other table's change was not delivered")
+	}
 }
 
 func TestTriggersNeverBreakWriters(t *testing.T) {

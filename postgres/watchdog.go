@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/core/wait"
@@ -17,12 +18,16 @@ const (
 	answerTime      = 300 * time.Millisecond
 	// blindLimit is how long a slot is kept that cannot be checked.
 	blindLimit = time.Minute
+	// slowSlot is how long following waits for a slot that no transaction holds up.
+	slowSlot = 3 * time.Second
+	// leastRetention is how many bytes of log a slot may always hold back.
+	leastRetention = 1 << 30
 )
 
 var (
 	errSynchronous = errors.New("synchronous_standby_names matches doorlist, so commits would wait for it and count it as a copy")
-	errRetention   = errors.New("the replication slot was dropped, as it held back more than twice max_wal_size of log: " +
-		"look for a transaction that has long been open")
+	errRetention   = errors.New("the replication slot was dropped, as it held back more than 1 GB and four times max_wal_size of log: " +
+		"look for a transaction that has long been open, or set max_slot_wal_keep_size to what the disk can spare")
 	errSilent = errors.New("the replication connection went silent")
 )
 
@@ -45,8 +50,9 @@ func (s *stream) watch(pid int) error {
 				EXISTS (SELECT FROM pg_stat_get_activity($1) WHERE wait_event_type IS DISTINCT FROM 'Client'
 					OR $3 AND wait_event ILIKE 'WalSenderWaitForWAL'),
 				EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $2
-					AND pg_current_wal_lsn() - restart_lsn > 2 * pg_size_bytes(current_setting('max_wal_size')))`,
-			[]any{pid, s.slot, creating}, &now, &standbys, &busy, &retaining)
+					AND current_setting('max_slot_wal_keep_size') = '-1' -- or the server sees to it
+					AND pg_current_wal_lsn() - restart_lsn > greatest($4::int8, 4 * pg_size_bytes(current_setting('max_wal_size'))))`,
+			[]any{pid, s.slot, creating, s.db.leastRetention}, &now, &standbys, &busy, &retaining)
 		cancel()
 		switch {
 		case s.db.server.Load() != s.server:
@@ -61,6 +67,9 @@ func (s *stream) watch(pid int) error {
 			return errRetention
 		}
 		checked = time.Now()
+		if creating {
+			s.explainWait(pid)
+		}
 		s.unsettled.forget(now)
 		// Only now, so that no commit is ever acknowledged as if by a standby.
 		s.releasing.Store(applied)
@@ -74,6 +83,20 @@ func (s *stream) watch(pid int) error {
 		if pause = suspectInterval; !busy && wait.Sleep(s.ctx, answerTime) == nil && s.silence() >= suspectAfter {
 			return errSilent
 		}
+	}
+}
+
+// explainWait notes what the backend that is creating the slot waits for.
+func (s *stream) explainWait(pid int) {
+	var xid uint32
+	waits, _ := optional(s.db.control.askRow(s.ctx, // the next look may do better
+		`SELECT transactionid::text::int8 FROM pg_locks WHERE pid = $1 AND locktype = 'transactionid' AND NOT granted`, []any{pid}, &xid))
+	if waits {
+		if b, err := s.db.findBlocker(s.ctx, xid); err == nil {
+			s.holdUp.Store(new(fmt.Errorf("creating a replication slot: %w", b.err())))
+		}
+	} else if time.Since(s.began) > slowSlot {
+		s.holdUp.Store(new(fmt.Errorf("%w: the server is still creating a replication slot", errWaiting)))
 	}
 }
 

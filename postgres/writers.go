@@ -18,7 +18,7 @@ type earlyWriters struct {
 	xids         []uint32
 }
 
-// awaitWriters waits for the table's early writers. It lists them once for as
+// awaitWriters waits briefly for the table's early writers. It lists them once for as
 // long as the feed covers the table with no break, since long transactions that
 // overlap would outlast every attempt to follow it.
 func (src source) awaitWriters(ctx context.Context, s *subscription) error {
@@ -34,8 +34,11 @@ func (src source) awaitWriters(ctx context.Context, s *subscription) error {
 		early = earlyWriters{s.server, s.run, s.fingerprints, xids}
 		kept.Store(new(early))
 	}
-	if err := db.awaitEnd(ctx, s.server, slices.Clone(early.xids), func(snapshot) {}); err != nil {
+	switch b, err := db.awaitBriefly(ctx, s.server, early.xids); {
+	case err != nil:
 		return err
+	case b != nil:
+		return b.err()
 	}
 	early.xids = nil // in time they would be issued again
 	kept.Store(&early)
@@ -43,15 +46,16 @@ func (src source) awaitWriters(ctx context.Context, s *subscription) error {
 }
 
 // listWriters finds writers by their lock, which they hold until they are visible.
+// With no oids it lists those of the whole server.
 func (db *DB) listWriters(ctx context.Context, oids []uint32) (xids []uint32, err error) {
 	err = db.control.ask(ctx, func(ctx context.Context) (err error) {
 		xids, err = sqldb.Collect(ctx, db.control, sqldb.One[uint32], `
 			WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
 			SELECT transactionid::text::int8 FROM locks
-			WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND virtualtransaction IN (
+			WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND ($1::oid[] IS NULL OR virtualtransaction IN (
 				SELECT virtualtransaction FROM locks
 				WHERE mode = 'RowExclusiveLock' AND relation = ANY ($1)
-					AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`, oids)
+					AND database = (SELECT oid FROM pg_database WHERE datname = current_database())))`, oids)
 		return err
 	})
 	return xids, err
