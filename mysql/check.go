@@ -200,7 +200,9 @@ func (b *binlog) checkAccess(ctx context.Context, r *sqldb.Report) error {
 	if err == nil {
 		err = b.probe(ctx, status)
 	}
-	switch {
+	switch detail, fix, unusable := b.server.loginAdvice(err); {
+	case unusable:
+		r.RefuseServer("login", detail, fix)
 	case denied(err):
 		r.RefuseServer("rights", "the account may not read the binary log",
 			"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO "+b.server.account(ctx, b.server.admin)+orTriggers)

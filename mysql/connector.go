@@ -66,13 +66,12 @@ func (c connector) login(ctx context.Context) (driver.Conn, error) {
 }
 
 func (c connector) prepare(ctx context.Context, conn driverConn) (driver.Conn, error) {
-	session := c.server.feedSession
+	statements := c.server.feedSession()
 	if c.loads {
-		session = c.server.loadSession
-	}
-	statements, err := session(ctx, conn)
-	if err != nil {
-		return nil, err
+		var err error
+		if statements, err = c.server.loadSession(ctx, conn); err != nil {
+			return nil, err
+		}
 	}
 	for _, statement := range statements {
 		if _, err := conn.ExecContext(ctx, statement, nil); err != nil {

@@ -8,26 +8,22 @@ import (
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 )
 
-// A direct connection is one outside the pools, for what comes in bulk: the
-// binary log, and key scans.
+// A direct connection is one outside the pools, for the binary log.
 type direct struct {
 	*client.Conn
 	close func()
 }
 
-// connect makes a direct connection and runs statements on it, if verify accepts
-// the server's role. It closes when ctx ends. wrap, if set, stands between it
-// and its socket.
-func (s *server) connect(ctx context.Context, wrap func(net.Conn) net.Conn, verify func(role string) error, statements ...string) (*direct, error) {
+// connect makes a direct connection and runs session on it, if verify accepts the
+// server's role. It closes when ctx ends.
+func (s *server) connect(ctx context.Context, verify func(role string) error, session string) (*direct, error) {
 	prompt, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	socket, err := s.primary.dial(prompt, s.config.Net, s.config.Addr)
 	if err != nil {
 		return nil, err
 	}
-	if wrap != nil {
-		socket = wrap(socket)
-	}
+	socket = &watchedConn{socket, &s.primary}
 	hangUp := func() { socket.Close() }
 	defer context.AfterFunc(prompt, hangUp)()
 	release := context.AfterFunc(ctx, hangUp)
@@ -40,21 +36,20 @@ func (s *server) connect(ctx context.Context, wrap func(net.Conn) net.Conn, veri
 			c.UnsetCapability(wire.CLIENT_DEPRECATE_EOF) // so that every server frames a result alike
 			return nil
 		})
-	if err == nil {
-		err = d.prepare(s, verify, statements)
-	}
 	if err != nil {
+		d.close()
+		return nil, loginError{err}
+	}
+	if err := d.prepare(s, verify, session); err != nil {
 		d.close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *direct) prepare(s *server, verify func(role string) error, statements []string) error {
-	for _, statement := range statements {
-		if _, err := d.Execute(statement); err != nil {
-			return err
-		}
+func (d *direct) prepare(s *server, verify func(role string) error, session string) error {
+	if _, err := d.Execute(session); err != nil {
+		return err
 	}
 	result, err := d.Execute("SELECT " + s.roleSQL())
 	if err != nil {

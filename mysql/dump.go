@@ -30,8 +30,7 @@ func (s *server) dump(ctx context.Context, from position, verify func(role strin
 	// Capability 4 is MariaDB's GTID events, which mark where a commit starts.
 	session := fmt.Sprintf(`SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE',
 		@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d, @mariadb_slave_capability = 4`, heartbeat)
-	watch := func(socket net.Conn) net.Conn { return &watchedConn{socket, &s.primary} }
-	conn, err := s.connect(ctx, watch, verify, session)
+	conn, err := s.connect(ctx, verify, session)
 	if err != nil {
 		return dump{}, err
 	}

@@ -83,6 +83,9 @@ func adviceOnLogin(err error) string {
 		return "\n  fix: close some connections, or raise max_connections or the account's MAX_USER_CONNECTIONS"
 	case errors.Is(err, sqldriver.ErrNoTLS):
 		return "\n  fix: give the server a certificate, or take the ssl parameters out of the URL"
+	case noCommonTLS(err):
+		return "\n  fix: the server has no TLS 1.2 with AES, or wants a client certificate: upgrade it (MySQL to 5.7.28), or set ssl-cert and ssl-key; " +
+			"ssl-mode=PREFERRED accepts TLS 1.1, unverified"
 	case untrusted, unsigned:
 		return "\n  fix: set ssl-ca to the certificate of the server's authority; " +
 			"if the server's certificate names another host, add ssl-mode=VERIFY_CA"

@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -65,12 +64,7 @@ func openServer(ctx context.Context, url string, o options) (*server, error) {
 	s.config.DialFunc, s.config.Logger = s.primary.dial, &sqldriver.NopLogger{}
 	s.config.InterpolateParams = true // one round trip for a query, not two
 
-	err = s.introduce(ctx)
-	if a.tlsOptional && errors.Is(err, sqldriver.ErrNoTLS) {
-		s.config.TLS = nil
-		err = s.introduce(ctx)
-	}
-	if err != nil {
+	if err := s.negotiate(ctx, a.tlsOptional); err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w%s", a.redacted, err, adviceOnLogin(err))
 	}
 

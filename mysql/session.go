@@ -22,21 +22,21 @@ func (s *server) sessionSQL() []string {
 }
 
 // feedSession sets up a connection for the feed's own queries.
-func (s *server) feedSession(context.Context, driverConn) ([]string, error) {
+func (s *server) feedSession() []string {
 	// A wait for a lock then ends in an error, and silence means a dead network.
 	// max_join_size would refuse a scan for the size of its table, and MySQL would
 	// show a table's statistics as they were a day ago.
 	statements := s.sessionSQL()
 	statements[0] += ", lock_wait_timeout = 1, sql_big_selects = 1 /*!80003 , information_schema_stats_expiry = 0 */"
-	return statements, nil
+	return statements
 }
 
 // loadSession sets up a connection that the application may write through. It
 // keeps the server's strictness and isolation, as far as loads stay right.
 func (s *server) loadSession(ctx context.Context, conn driverConn) ([]string, error) {
-	isolation := "@@tx_isolation"
-	if !s.mariadb {
-		isolation = "@@transaction_isolation"
+	isolation := "@@transaction_isolation"
+	if s.mariadb {
+		isolation = "@@tx_isolation"
 	}
 	defaults, err := selectRow(ctx, conn, "SELECT @@sql_mode, "+isolation)
 	if err != nil {
