@@ -30,7 +30,7 @@ func (t *table) public(server string) doorlist.Table {
 		Scope:        fmt.Sprintf("mysql:%s/%s.%s", server, t.name, quote(t.key.name)),
 		Rows:         t.rows,
 		Kind:         t.codec.kind,
-		Binary:       t.key.dataType == "binary" || t.key.dataType == "varbinary",
+		Binary:       t.key.holdsUUIDBytes(),
 		Identify:     t.codec.identify,
 		Exact:        t.codec.exact,
 		PausableScan: true,

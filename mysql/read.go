@@ -36,7 +36,7 @@ func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err err
 	}
 	return sqldb.Layout{
 		Schema: t.schema, Key: t.key.name, From: t.name.String(),
-		BinaryKey: t.key.binaryUUID() || t.key.dataType == "varbinary",
+		BinaryKey: t.key.holdsUUIDBytes(),
 		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
 			return t.selectList(server.loads, columns, asJSON)
 		},
@@ -44,6 +44,9 @@ func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err err
 		Spell: t.key.spell, Format: t.format,
 	}, nil
 }
+
+// holdsUUIDBytes is [doorlist.Table.Binary]. A BINARY(36) column holds a UUID's text.
+func (c column) holdsUUIDBytes() bool { return c.binaryUUID() || c.dataType == "varbinary" }
 
 // selectList is [sqldb.Layout.Select].
 func (t *table) selectList(pool *sql.DB, columns []string, asJSON bool) (string, sqldb.Querier) {

@@ -133,6 +133,7 @@ func (t *table) on(s *server) doorlist.Table {
 		Scope:        fmt.Sprintf("postgres:%s %s/%s/%s/%s", s.system, s.pulse, quote(s.database), t.root().name, quote(t.key.name)),
 		Rows:         t.rows(),
 		Kind:         t.keys.kind,
+		Binary:       t.keys.sql == byteaType,
 		Identify:     t.keys.identify,
 		Exact:        t.keys.exact,
 		PausableScan: true,

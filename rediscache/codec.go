@@ -17,10 +17,14 @@ type Codec[V any] interface {
 	Unmarshal(data []byte) (V, error)
 }
 
-func defaultCodec[V any]() (Codec[V], error) {
+// defaultCodec returns the codec for values that the source fills, or that a Load returns.
+func defaultCodec[V any](fromSource bool) (Codec[V], error) {
 	t := reflect.TypeFor[V]()
 	if t.Kind() == reflect.String || t.ConvertibleTo(reflect.TypeFor[[]byte]()) {
 		return rawCodec[V]{}, nil
+	}
+	if fromSource {
+		return newRowCodec[V]()
 	}
 	if err := checkJSON(t, t.String(), map[reflect.Type]bool{}); err != nil {
 		return nil, fmt.Errorf("values would not come back from Redis as they went in: %w; change the type, or set a Codec", err)

@@ -1,8 +1,10 @@
 package rediscache
 
 import (
+	"bytes"
 	"database/sql"
 	"encoding/json"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -27,7 +29,7 @@ type product struct {
 
 func roundTrip[V any](t *testing.T, value V) {
 	t.Helper()
-	codec, err := defaultCodec[V]()
+	codec, err := defaultCodec[V](false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +57,7 @@ func TestDefaultCodecChangesNothing(t *testing.T) {
 }
 
 func refusal[V any]() error {
-	_, err := defaultCodec[V]()
+	_, err := defaultCodec[V](false)
 	return err
 }
 
@@ -90,4 +92,44 @@ func TestShapeFollowsTheFields(t *testing.T) {
 	if shape(reflect.TypeFor[before]()) != shape(reflect.TypeFor[renamed]()) || shape(reflect.TypeFor[before]()) == shape(reflect.TypeFor[after]()) {
 		t.Error("entries must be shared exactly when the fields are the same")
 	}
+}
+
+// testdata/row-v1.bin is the entry of this row, which a release may have left in Redis.
+func TestALoadedStructKeepsEveryField(t *testing.T) {
+	type row struct {
+		timestamps
+		ID      int64   `json:"-"`
+		Hash    string  `json:"x"`
+		Stock   *uint   `json:"x,omitempty"` //nolint:govet // JSON would drop both
+		Price   float64 `json:",string"`
+		Note    sql.NullString
+		Extra   json.RawMessage
+		Doc     any
+		Derived func() `db:"-"`
+	}
+	want := &row{
+		timestamps: timestamps{time.Date(2020, 1, 2, 3, 4, 5, 6, time.UTC)},
+		ID:         -7, Hash: "\xff", Stock: new(uint(0)), Price: 0.1, Note: sql.NullString{Valid: true}, Extra: []byte("[1, 2]"), Doc: "text",
+	}
+	codec, err := defaultCodec[*row](true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	golden, err := os.ReadFile("testdata/row-v1.bin")
+	if data, errData := codec.Marshal(want); err != nil || errData != nil || !bytes.Equal(data, golden) {
+		t.Errorf("got %x, %v; want %x, %v", data, errData, golden, err)
+	}
+	if got, err := codec.Unmarshal(golden); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := defaultCodec[struct{ Secret sealed }](true); err == nil || !strings.Contains(err.Error(), "struct.Secret") {
+		t.Errorf("a field that cannot be read back gave %v", err)
+	}
+}
+
+type sealed struct{ value any }
+
+func (s *sealed) Scan(value any) error {
+	s.value = value
+	return nil
 }

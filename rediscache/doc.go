@@ -3,7 +3,6 @@
 //
 //	products, err := doorlist.New(ctx, doorlist.Config[int64, Product]{
 //		Source: mysql.Table[int64](db, "products", "id"),
-//		Load:   loadProducts,
 //		Cache:  rediscache.New(client, rediscache.Options[Product]{}),
 //	})
 //

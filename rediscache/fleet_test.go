@@ -76,12 +76,14 @@ func (f *fleet) startAt(url string, adjust ...func(*config, *options)) *instance
 
 	quiet, feed := slog.New(slog.DiscardHandler), f.table.NewFeed()
 	c := config{Source: feed, Load: f.table.Load, LoadTimeout: time.Minute, NoAudit: true, Logger: quiet}
-	o := options{Timeout: 900 * time.Millisecond, Logger: quiet}
+	o := options{Variant: "row", Timeout: 900 * time.Millisecond, Logger: quiet}
 	for _, a := range adjust {
 		a(&c, &o)
 	}
 	if c.Cache == nil {
-		c.Cache = rediscache.New(client, o)
+		if c.Cache = rediscache.New(client, o); o.Variant == "" {
+			c.Cache = rediscache.WithNoVariant(c.Cache)
+		}
 	}
 	g, err := doorlist.New(f.t.Context(), c)
 	must(f.t, err)

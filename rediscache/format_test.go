@@ -12,6 +12,8 @@ import (
 	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 )
 
+func asGolden(_ *config, o *options) { o.Variant = "" }
+
 // plant stores testdata/v1.json, in the current generation.
 func plant(t *testing.T, server *testredis.Redis) {
 	t.Helper()
@@ -41,9 +43,9 @@ func TestEntriesOfFormatOneAreRead(t *testing.T) {
 	t.Parallel()
 	server := startRedis(t)
 	f := newFleet(t, server.URL())
-	a := f.start()
+	a := f.start(asGolden)
 	eventually(t, "the golden entries are served", func() bool {
-		b := f.start()
+		b := f.start(asGolden)
 		defer b.Close()
 		must(t, b.Ready(t.Context()))
 		f.share(a, b)
@@ -70,7 +72,7 @@ func TestEntryThatCannotBeDecodedIsAMiss(t *testing.T) {
 	server := startRedis(t)
 	f := newFleet(t, server.URL())
 	picky := func(_ *config, o *options) { o.Codec = pickyCodec{} }
-	a, b := f.start(picky), f.start(picky)
+	a, b := f.start(asGolden, picky), f.start(asGolden, picky)
 	f.share(a, b)
 	plant(t, server)
 	a.read("4000", "row 4000")

@@ -36,13 +36,14 @@ type Options[V any] struct {
 	// Prefix begins every key. The default is "doorlist:".
 	Prefix string
 
-	// Variant keeps apart the entries of guards that load different things from
-	// one table into one type, such as different columns. Guards on different
-	// databases, tables or value types are kept apart without it.
+	// Variant names what the guard's Load reads, and is required with one. It
+	// keeps apart guards that load different things, such as different columns,
+	// from one table into one type. With no Load it follows from the columns.
 	Variant string
 
-	// Codec stores values. The default is JSON, which refuses a type that it
-	// would change; strings and byte slices are stored as they are.
+	// Codec stores values. By default strings and byte slices are stored as they
+	// are, a struct that the source fills keeps every loaded field, and anything
+	// else is JSON, which refuses a type that it would change.
 	Codec Codec[V]
 
 	// Timeout is how long a lookup waits for Redis before all lookups bypass it,
@@ -68,6 +69,14 @@ type cache[V any] struct {
 }
 
 func (c *cache[V]) Join(table doorlist.Table) (doorlist.Member[V], error) {
+	if table.Variant == "" && c.options.Variant == "" {
+		return nil, errors.New("a guard with its own Load needs a Variant, or Redis would mix its values with those of other Loads: " +
+			`name what it reads, as in rediscache.Options{Variant: "name,price"}, or leave out Load`)
+	}
+	return c.join(table)
+}
+
+func (c *cache[V]) join(table doorlist.Table) (doorlist.Member[V], error) {
 	switch {
 	case c.client == nil:
 		return nil, errors.New("the Redis cache has no client")
@@ -79,7 +88,7 @@ func (c *cache[V]) Join(table doorlist.Table) (doorlist.Member[V], error) {
 	codec := c.options.Codec
 	if codec == nil {
 		var err error
-		if codec, err = defaultCodec[V](); err != nil {
+		if codec, err = defaultCodec[V](table.Variant != ""); err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +102,7 @@ func (c *cache[V]) Join(table doorlist.Table) (doorlist.Member[V], error) {
 	if table.Identify != nil {
 		version = spelledFormat
 	}
-	scope := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", table.Scope, c.options.Variant, shape(reflect.TypeFor[V]()), shards))
+	scope := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", table.Scope, table.Variant+c.options.Variant, shape(reflect.TypeFor[V]()), shards))
 
 	l := &link{
 		client: rediscall.New(c.client), guard: rand.Text()[:12], slots: maxMarkers / shards, timeout: c.options.Timeout,

@@ -22,7 +22,7 @@ func TestSharedCacheFollowsAnnouncements(t *testing.T) {
 	for i := range guards {
 		g, err := doorlist.New(ctx, doorlist.Config[int, string]{
 			Source: join(t, url, rows).Table, Load: rows.Load, NoAudit: true, Logger: quiet,
-			Cache: rediscache.New(at.Client(t, url), rediscache.Options[string]{Logger: quiet}),
+			Cache: rediscache.New(at.Client(t, url), rediscache.Options[string]{Variant: "row", Logger: quiet}),
 		})
 		at.Must(t, err)
 		t.Cleanup(func() { g.Close() })

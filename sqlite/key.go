@@ -113,7 +113,7 @@ func (k keyType) describe(t *doorlist.Table) {
 	default:
 		t.Kind, t.Identify = doorlist.Text, k.identify
 	}
-	t.Exact = exact
+	t.Binary, t.Exact = k.affinity == blobAffinity, exact
 }
 
 // exact is [doorlist.Table.Exact]. The built-in collations are simple enough to

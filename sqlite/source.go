@@ -38,7 +38,7 @@ func (s *source) Describe(ctx context.Context) (doorlist.Table, error) {
 func (db *DB) describeForGuard(t *table, uuids bool) doorlist.Table {
 	described := doorlist.Table{Name: t.Table, Scope: "sqlite:" + db.place + ":" + t.source(), PausableScan: true}
 	if t.comparesUUIDs(uuids) { // its IDs are not those of a guard with string keys
-		described.Kind, described.Scope = doorlist.Text, described.Scope+":uuid"
+		described.Kind, described.Binary, described.Scope = doorlist.Text, true, described.Scope+":uuid"
 	} else {
 		t.keyType.describe(&described)
 	}

@@ -20,7 +20,7 @@ func (t *table[K]) sharingGuard(ctx context.Context, url string, c config[K]) (g
 	if err != nil {
 		return nil, nil, err
 	}
-	c.Cache = rediscache.New(client, rediscache.Options[product]{})
+	c.Cache = rediscache.New(client, rediscache.Options[product]{Variant: "product"})
 	if g, err = t.guard(ctx, c); err != nil {
 		return nil, nil, err
 	}

@@ -110,7 +110,8 @@ func (s Schema) inTableOrder(columns []string) []string {
 	if slices.Contains(columns, "*") {
 		return nil
 	}
-	slices.SortFunc(columns, func(a, b string) int { return slices.Index(s.Columns, a) - slices.Index(s.Columns, b) })
+	order := slices.Concat(s.Columns, columns) // one that was added since the description goes last
+	slices.SortFunc(columns, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
 	return slices.Compact(columns)
 }
 

@@ -102,7 +102,7 @@ func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
 			return nil, err
 		}
 		closers = append(closers, client.Close)
-		config.Cache = rediscache.New(client, rediscache.Options[json.RawMessage]{Logger: config.Logger})
+		config.Cache = rediscache.New(client, rediscache.Options[json.RawMessage]{Variant: "v", Logger: config.Logger})
 		config.CacheSize = hotKeys / 8 // so that most lookups go on to Redis
 	}
 	if l.guard, err = doorlist.New(ctx, config); err != nil {
