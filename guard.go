@@ -52,13 +52,6 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], 
 	if err != nil {
 		return nil, fmt.Errorf("configure a guard: %w", err)
 	}
-	if config.Load == nil {
-		loaders, err := sourceLoader(ctx, config)
-		if err != nil {
-			return nil, fmt.Errorf("configure a guard: %w", err)
-		}
-		config.Load = loaders.rows
-	}
 	var schedule cron.Schedule
 	if config.RebuildSchedule != "" {
 		if schedule, err = cron.ParseStandard(config.RebuildSchedule); err != nil {
