@@ -66,7 +66,7 @@ func WithSoleWriter() Option { return func(o *options) { o.soleWriter = true } }
 
 // WithTriggers follows tables through triggers, which [DB.PlanSetup] writes, and
 // not through the binary log. It needs no replication rights and no server
-// settings, but the writers of a table then take turns until they commit.
+// settings, but each changed row then adds a row to a change table.
 func WithTriggers() Option { return func(o *options) { o.triggers = true } }
 
 // Open connects to the database at url:

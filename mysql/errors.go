@@ -103,7 +103,7 @@ func adviceOn(err error) string {
 	case hasCode(err, wire.ER_LOCK_WAIT_TIMEOUT):
 		return "\n  fix: a long transaction is using the table; run the set-up again when it has ended"
 	case denied(err):
-		return "\n  fix: run the set-up as an account with CREATE, DROP, TRIGGER, SELECT, INSERT, UPDATE and DELETE on the database"
+		return "\n  fix: run the set-up as an account with CREATE, DROP, TRIGGER, SELECT, INSERT and DELETE on the database, and on MariaDB CREATE ROUTINE, ALTER ROUTINE and EXECUTE"
 	}
 	return ""
 }

@@ -243,13 +243,13 @@ func (r *rig) install(table, key string) {
 // openTriggers opens the trigger feed, with only the rights that it is documented to need.
 func (r *rig) openTriggers() *mysql.DB {
 	r.Helper()
-	return r.openURL(r.user("SELECT, TRIGGER ON "+r.schema+".*", "PROCESS ON *.*"), mysql.WithTriggers())
+	return r.openURL(r.user("SELECT, TRIGGER, INSERT, DELETE, EXECUTE ON "+r.schema+".*", "PROCESS ON *.*"), mysql.WithTriggers())
 }
 
 // openBlind opens the trigger feed with no right outside the database.
 func (r *rig) openBlind() *mysql.DB {
 	r.Helper()
-	return r.openURL(r.user("SELECT, TRIGGER ON "+r.schema+".*"), mysql.WithTriggers())
+	return r.openURL(r.user("SELECT, TRIGGER, INSERT, DELETE, EXECUTE ON "+r.schema+".*"), mysql.WithTriggers())
 }
 
 // age waits until an ALTER would no longer share any table's time of creation.

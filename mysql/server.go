@@ -69,10 +69,7 @@ func openServer(ctx context.Context, url string, o options) (*server, error) {
 	}
 
 	const followConns = 2
-	controlConns := doorlist.MaxFeedConns - followConns
-	if !o.triggers {
-		controlConns-- // for the stream
-	}
+	const controlConns = doorlist.MaxFeedConns - followConns - 1 // for the log's stream, or the triggers' lease
 	multiple := s.config.Clone()
 	multiple.MultiStatements = true
 	s.control = newPool(connector{server: s, config: multiple}, controlConns)

@@ -1,8 +1,6 @@
 package mysql_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -100,21 +98,21 @@ func exchangeBehindALock(r *rig, table string, barrier func()) {
 
 // behindALock runs meanwhile while alter waits for a transaction that has run statement.
 func (r *rig) behindALock(statement, alter string, meanwhile func()) {
+	r.behind("BEGIN; "+statement, alter, "%metadata lock", "COMMIT", meanwhile)
+}
+
+// behind runs meanwhile while waiter is in a state of waiting for a session, between its hold and its release.
+func (r *rig) behind(hold, waiter, state, release string, meanwhile func()) {
 	holder := r.session()
-	holder("BEGIN; " + statement)
+	holder(hold)
 	done := make(chan error, 1)
 	go func() {
-		_, err := r.admin.ExecContext(r.ctx, alter)
+		_, err := r.admin.ExecContext(r.ctx, waiter)
 		done <- err
 	}()
-	r.eventually(func(context.Context) error {
-		if r.value("SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock'") == "0" {
-			return errors.New("the ALTER is not waiting")
-		}
-		return nil
-	})
+	r.awaitValue("SELECT COUNT(*) > 0 FROM information_schema.processlist WHERE state LIKE '"+state+"'", "1")
 	meanwhile()
-	holder("COMMIT")
+	holder(release)
 	r.must(<-done)
 }
 
@@ -143,7 +141,7 @@ func TestPartitionsAreFollowedOrRefused(t *testing.T) {
 	on(t, both, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY); CREATE DATABASE " + r.schema + "other")
 		r.install("t", "")
-		blindDB := r.openURL(r.user("SELECT, TRIGGER ON "+r.schema+".*", "SELECT ON "+r.schema+"other.*"), mysql.WithTriggers())
+		blindDB := r.openURL(r.user("SELECT, TRIGGER, INSERT, DELETE, EXECUTE ON "+r.schema+".*", "SELECT ON "+r.schema+"other.*"), mysql.WithTriggers())
 		r.exec("CREATE TABLE " + r.schema + "other.twin (id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 1")
 		if r.mariadb() {
 			r.refuses(blindDB, "t", "", "EXCHANGE PARTITION", "GRANT PROCESS")

@@ -3,22 +3,24 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 func (f *triggers) checkServer(_ context.Context, settings map[string]string, r *sqldb.Report) error {
-	if settings["innodb_snapshot_isolation"] == "ON" {
-		r.Refuse("snapshot isolation", "it would fail a transaction whose triggers read an entry that is newer than its snapshot",
-			"use the binary log (--feed log); or SET GLOBAL innodb_snapshot_isolation = OFF; then reconnect the application")
+	if settings["log_bin"] == "ON" && settings["binlog_format"] == "STATEMENT" {
+		r.Warn("binlog format", "it is STATEMENT, under which the server notes each write that fires the triggers as unsafe to replicate, "+
+			"though only doorlist's own tables can differ on a replica", "SET GLOBAL binlog_format = 'MIXED';")
 	}
 	return nil
 }
 
 func (f *triggers) checkTable(ctx context.Context, t *table, r *sqldb.Report) error {
 	s := f.server
-	files, err := s.newEngineView(ctx, s.admin).files.of(t.name)
+	engine := s.newEngineView(ctx, s.admin)
+	files, err := engine.files.of(t.name)
 	if err != nil {
 		return err
 	}
@@ -26,9 +28,17 @@ func (f *triggers) checkTable(ctx context.Context, t *table, r *sqldb.Report) er
 		return err
 	}
 	r.Pass("triggers", "they are installed")
+	running, err := engine.running()
+	if err != nil {
+		return err
+	}
 	if files == nil {
 		r.Warn("ALTER TABLE", "the account cannot see the table's own tablespace, so a burst of DDL on any table causes a rescan, "+
 			"and an EXCHANGE PARTITION with a table that is hidden from the account would be missed", s.grantProcess(ctx, s.admin))
+	}
+	if !running.complete {
+		r.Warn("barriers", "the account cannot see when DDL ends, so each barrier reads every table's definition "+
+			"until one finds the server idle", s.grantProcess(ctx, s.admin))
 	}
 	return nil
 }
@@ -37,13 +47,59 @@ func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, 
 	if err := s.checkTriggerable(ctx, db, t, files); err != nil {
 		return err
 	}
-	missing, err := s.installation(ctx, db, t)
-	if len(missing) == 0 {
+	ready, err := s.hasTables(ctx, db)
+	if err != nil {
 		return err
 	}
-	return problem{"triggers", fmt.Sprintf("those of %s are missing or out of date, or the account may not see them", t.name),
-		fmt.Sprintf("doorlist setup --feed triggers --table '%s'; then GRANT SELECT, TRIGGER ON %s.* TO %s;",
-			strings.ReplaceAll(t.name.table+":"+t.key.name, "'", `'\''`), quote(s.schema), s.account(ctx, db))}
+	lacks, err := s.lacksProcedure(ctx, db)
+	if err != nil {
+		return err
+	}
+	wanted := s.triggersFor(t)
+	var installed []trigger
+	listed := map[tableName]bool{}
+	for _, g := range wanted {
+		if !listed[g.on] {
+			found, err := s.installedTriggers(ctx, db, g.on.table)
+			if err != nil {
+				return err
+			}
+			listed[g.on], installed = true, append(installed, found...)
+		}
+	}
+	_, missing := sqldb.Reconcile(installed, wanted, s.isInstalledAs)
+	if ready && !lacks && len(missing) == 0 {
+		return s.checkPruning(ctx, db)
+	}
+	detail := fmt.Sprintf("those of %s are missing or out of date, or the account may not see them or what they call", t.name)
+	if slices.ContainsFunc(installed, func(g trigger) bool { return g.isVersion1() && g.records(s.sourceOf(t)) }) {
+		detail = fmt.Sprintf("those of %s are of version 1, which makes writers wait for each other; set-up upgrades them in place", t.name)
+	}
+	return problem{"triggers", detail,
+		fmt.Sprintf("doorlist setup --feed triggers --table '%s'; then %s",
+			strings.ReplaceAll(t.name.table+":"+t.key.name, "'", `'\''`), s.grantFollowing(s.account(ctx, db)))}
+}
+
+// checkPruning refuses an account that would make the triggers record, but could not prune.
+func (s *server) checkPruning(ctx context.Context, db sqldb.Querier) error {
+	for _, statement := range []string{s.insertAnchorSQL(0), s.deleteSQL(0)} {
+		if _, err := firstRecord(ctx, db, "EXPLAIN "+statement); denied(err) {
+			return problem{"rights", fmt.Sprintf("the account may not prune %s", s.qualify(changeTable)), s.grantFollowing(s.account(ctx, db))}
+		} else if err != nil {
+			return fmt.Errorf("checking the right to prune the change table: %w", err)
+		}
+	}
+	return nil
+}
+
+// grantFollowing gives an account all that the trigger feed needs.
+func (s *server) grantFollowing(account string) string {
+	grants := fmt.Sprintf("GRANT SELECT, TRIGGER ON %[1]s.* TO %[2]s; GRANT INSERT, DELETE ON %[3]s TO %[2]s;",
+		quote(s.schema), account, s.qualify(changeTable))
+	if s.mariadb {
+		grants += fmt.Sprintf(" GRANT EXECUTE ON PROCEDURE %s TO %s;", s.qualify(procedure), account)
+	}
+	return grants
 }
 
 // checkTriggerable refuses a table whose changes the trigger feed could miss.

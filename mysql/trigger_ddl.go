@@ -3,9 +3,9 @@ package mysql
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,67 +14,56 @@ import (
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// lookForDDL ends the subscriptions whose tables have changed with no trigger firing.
-func (f *triggers) lookForDDL(ctx context.Context) error {
-	now, err := f.server.readTally(ctx)
-	if err != nil {
-		return err
-	}
-	if err := f.checkDefinitions(ctx); err != nil {
-		return err
-	}
-	engine := f.server.newEngineView(ctx, f.server.control)
+// lookForDDL ends the subscriptions whose tables have changed with no trigger
+// firing. It makes no query unless the server has counted some DDL.
+func (f *triggers) lookForDDL(ctx context.Context, now tally) error {
+	var suspects []*polled
 	for _, p := range f.Members() {
-		if err := p.checkAlters(ctx, now, engine); err != nil {
-			f.Lose(p, err)
+		if p.exposed || p.altering || now.ddl != p.tally.ddl || !now.continues(p.tally) {
+			suspects = append(suspects, p)
+		} else {
+			p.advance(now)
 		}
-		p.checkTruncates(now)
-		p.tally = now
+	}
+	// In parts, so that many tables are not taken for a dead network.
+	for part := range slices.Chunk(suspects, 50) {
+		if err := f.server.promptly(ctx, func(ctx context.Context) error { return f.examine(ctx, part, now) }); err != nil {
+			return fmt.Errorf("looking for DDL: %w", err)
+		}
 	}
 	return nil
 }
 
-// A tally counts statements on any table of the server, as they begin.
-type tally struct {
-	truncates, alters, drops int64
-	at, booted               time.Time // by the server's clock; at is before the counts were read
-}
-
-// readTally verifies the server too.
-func (s *server) readTally(ctx context.Context) (tally, error) {
-	if err := s.watchReplication(ctx); err != nil {
-		return tally{}, err
-	}
-	var role string
-	var millis int64
-	if err := s.control.QueryRowContext(ctx, "SELECT "+s.roleSQL()+", FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000)").Scan(&role, &millis); err != nil {
-		return tally{}, err
-	}
-	if err := s.primary.verify(role); err != nil {
-		return tally{}, err
-	}
-	status, err := named(ctx, s.control,
-		"SHOW GLOBAL STATUS WHERE variable_name IN ('Com_truncate', 'Com_alter_table', 'Com_drop_table', 'Com_drop_db', 'Uptime')")
+// examine compares tables with their descriptions. DDL is counted as it begins and
+// may then wait for a lock, so a table stays exposed until it is known to be over.
+func (f *triggers) examine(ctx context.Context, suspects []*polled, now tally) error {
+	engine := f.server.newEngineView(ctx, f.server.control)
+	running, err := engine.running() // first: what is over by now shows in the definitions
 	if err != nil {
-		return tally{}, err
+		return err
 	}
-	count := func(name string) int64 {
-		n, unreadable := strconv.ParseInt(status[name], 10, 64)
-		err = errors.Join(err, unreadable)
-		return n
+	if err := f.checkDefinitions(ctx, suspects); err != nil {
+		return err
 	}
-	t := tally{
-		truncates: count("com_truncate"), alters: count("com_alter_table"), drops: count("com_drop_table") + count("com_drop_db"),
-		at: time.UnixMilli(millis),
+	for _, p := range suspects {
+		if err := p.checkAlters(ctx, now, engine); err != nil {
+			f.Lose(p, err)
+		}
+		over := now.alone && now.ddl == p.tally.ddl || running.complete && !slices.ContainsFunc(running.ddl, p.mayBeChangedBy)
+		p.exposed = !over
+		p.advance(now)
 	}
-	t.booted = t.at.Add(-time.Duration(count("uptime")) * time.Second)
-	return t, err
+	return nil
 }
 
-// continues reports whether t's counts go on from earlier ones, with no restart.
-func (t tally) continues(earlier tally) bool {
-	const rounding = time.Second + connectTimeout // of the uptime, and of the time between its two queries
-	return t.booted.Sub(earlier.booted).Abs() < rounding && t.alters >= earlier.alters
+// mayBeChangedBy errs towards yes. DDL on a trigger or an index may name no table.
+func (p *polled) mayBeChangedBy(s statement) bool {
+	return s.kind != alters || s.mayAlter(p.name) || slices.ContainsFunc(p.parents, func(up parent) bool { return s.mayAlter(up.name) })
+}
+
+func (p *polled) advance(now tally) {
+	p.checkTruncates(now)
+	p.tally = now
 }
 
 // checkTruncates drops the values that a TRUNCATE may have removed. One is counted
@@ -103,9 +92,11 @@ func (s *server) showsOf(t *table, files []engineID) []string {
 	for _, g := range s.triggersFor(t) {
 		shows = append(shows, "SHOW CREATE TRIGGER "+g.fullName())
 	}
-	// MySQL shows these to any account, and by an index. One with no PROCESS cannot
-	// see when an ALTER ends, so every barrier looks.
-	if files != nil && !s.mariadb {
+	if s.mariadb {
+		shows = append(shows, s.procedureSQL())
+	}
+	// MySQL 8 shows these to any account, and by an index.
+	if files != nil && !files[0].legacy {
 		names := make([]string, len(files))
 		for i, file := range files {
 			names[i] = literal(file.name)
@@ -152,8 +143,8 @@ func (s *server) show(ctx context.Context, shows []string) ([]string, error) {
 
 // checkDefinitions ends the subscription of each table that has been altered or
 // swapped, or whose triggers have.
-func (f *triggers) checkDefinitions(ctx context.Context) error {
-	for subs := f.Members(); len(subs) > 0; {
+func (f *triggers) checkDefinitions(ctx context.Context, subs []*polled) error {
+	for len(subs) > 0 {
 		var shows []string
 		for _, p := range subs {
 			shows = append(shows, p.shows...)

@@ -9,13 +9,15 @@ import (
 	"sync"
 	"time"
 
+	wire "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // An engineView is what the server shows of its storage, most of it only to an
 // account with PROCESS. Each part is read when first needed, and then stays as it was.
 type engineView struct {
-	running func() ([]statement, error) // the ALTERs under way
+	running func() (activity, error)
 	// files has ids that an exchange or a rebuild changes; contents, an import too.
 	// MySQL locks each table in turn to list the latter, so other DDL can hold it up.
 	files, contents dictionary
@@ -27,44 +29,70 @@ type dictionary func() ([]engineID, error)
 type engineID struct {
 	name string // database/table, and #partition
 	id   uint64
+	// legacy is set if it is from the one list that MariaDB and MySQL 5.7 have.
+	legacy bool
+}
+
+// activity is the DDL under way.
+type activity struct {
+	ddl      []statement
+	complete bool // the account sees every session
 }
 
 func (s *server) newEngineView(ctx context.Context, db sqldb.Querier) engineView {
+	const legacyTable = "innodb_sys_tables"
 	list := func(id, table string, limit time.Duration) dictionary {
 		return sync.OnceValues(func() ([]engineID, error) {
 			ctx, cancel := context.WithTimeout(ctx, limit)
 			defer cancel()
-			ids, err := sqldb.Collect(ctx, db, func(e *engineID) []any { return []any{&e.name, &e.id} },
-				"SELECT name, "+id+" FROM information_schema."+table+" ORDER BY name")
+			ids, err := sqldb.Collect(ctx, db, func(e *engineID) []any {
+				e.legacy = table == legacyTable
+				return []any{&e.name, &e.id}
+			}, "SELECT name, "+id+" FROM information_schema."+table+" ORDER BY name")
 			if err != nil && !denied(err) {
 				return nil, fmt.Errorf("reading %s: %w", table, err)
 			}
 			return ids, nil
 		})
 	}
-	view := engineView{running: sync.OnceValues(func() ([]statement, error) { return readRunningAlters(ctx, db) })}
-	if s.mariadb {
-		view.files = list("table_id", "innodb_sys_tables", openTimeout)
-		view.contents = view.files
-	} else {
-		view.files, view.contents = list("space", "innodb_tablespaces_brief", openTimeout), list("table_id", "innodb_tables", patience)
+	legacy := list("table_id", legacyTable, openTimeout)
+	orLegacy := func(modern dictionary) dictionary {
+		return func() ([]engineID, error) {
+			if !s.mariadb {
+				if ids, err := modern(); !hasCode(err, wire.ER_UNKNOWN_TABLE) {
+					return ids, err
+				}
+			}
+			return legacy()
+		}
 	}
-	return view
+	return engineView{
+		running:  sync.OnceValues(func() (activity, error) { return readActivity(ctx, db) }),
+		files:    orLegacy(list("space", "innodb_tablespaces_brief", openTimeout)),
+		contents: orLegacy(list("table_id", "innodb_tables", patience)),
+	}
 }
 
-func readRunningAlters(ctx context.Context, db sqldb.Querier) (running []statement, err error) {
+func readActivity(ctx context.Context, db sqldb.Querier) (a activity, _ error) {
+	// Without PROCESS the list of sessions is silently partial, but this is empty or denied.
+	privileged, err := firstRecord(ctx, db, "SELECT page_size FROM information_schema.innodb_cmp LIMIT 1")
+	if err != nil && !denied(err) {
+		return a, err
+	}
+	a.complete = privileged != nil
 	rows, err := db.QueryContext(ctx, "SHOW FULL PROCESSLIST")
 	if err != nil {
-		return nil, err
+		return a, err
 	}
 	defer rows.Close()
 	for {
 		session, err := nextRecord(rows)
 		if session == nil {
-			return running, err
+			return a, err
 		}
-		if s := parseStatement(session["db"], session["Info"]); s.verb == "ALTER" {
-			running = append(running, s)
+		switch s := parseStatement(session["db"], session["Info"]); s.verb {
+		case "ALTER", "CREATE", "DROP", "RENAME", "TRUNCATE":
+			a.ddl = append(a.ddl, s)
 		}
 	}
 }
@@ -72,7 +100,7 @@ func readRunningAlters(ctx context.Context, db sqldb.Querier) (running []stateme
 // alters reports whether an ALTER of a table is under way.
 func (view engineView) alters(name tableName) (bool, error) {
 	running, err := view.running()
-	return slices.ContainsFunc(running, func(s statement) bool { return s.mayAlter(name) }), err
+	return slices.ContainsFunc(running.ddl, func(s statement) bool { return s.verb == "ALTER" && s.mayAlter(name) }), err
 }
 
 // escapable matches a character that a dictionary may spell as @ and a code.

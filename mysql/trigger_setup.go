@@ -9,23 +9,33 @@ import (
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
-// installedTriggers returns ours, on the tables for which the account has the
-// TRIGGER right.
-func (s *server) installedTriggers(ctx context.Context, db sqldb.Querier) ([]trigger, error) {
+// installedTriggers returns ours of any version, on the tables for which the
+// account has the TRIGGER right. Naming a table spares the server opening the others.
+func (s *server) installedTriggers(ctx context.Context, db sqldb.Querier, onlyTable string) ([]trigger, error) {
+	query := `SELECT trigger_name, event_object_schema, event_object_table, event_manipulation, action_statement
+		FROM information_schema.triggers WHERE event_object_schema = ? AND LEFT(trigger_name, ?) IN (?, ?)`
+	args := []any{s.schema, len(triggerPrefix), triggerPrefix, triggerPrefixV1}
+	if onlyTable != "" {
+		query, args = query+" AND event_object_table = ?", append(args, onlyTable)
+	}
 	all, err := sqldb.Collect(ctx, db, func(g *trigger) []any { return []any{&g.name, &g.on.schema, &g.on.table, &g.event, &g.body} },
-		`SELECT trigger_name, event_object_schema, event_object_table, event_manipulation, action_statement
-		FROM information_schema.triggers WHERE event_object_schema = ? AND LOCATE(?, trigger_name) = 1
-		ORDER BY trigger_name`, s.schema, triggerPrefix)
+		query+" ORDER BY trigger_name", args...)
 	if err != nil {
 		return nil, fmt.Errorf("listing triggers: %w", err)
 	}
 	return all, nil
 }
+
+// records reports whether one of our triggers is for a source that starts with prefix.
+func (g trigger) records(prefix string) bool {
+	return strings.HasPrefix(g.name[len(triggerPrefix):], prefix)
+}
+
+func (g trigger) isVersion1() bool { return strings.HasPrefix(g.name, triggerPrefixV1) }
 
 // isInstalledAs reports whether the server's trigger is the wanted one.
 func (s *server) isInstalledAs(installed, wanted trigger) bool {
@@ -34,45 +44,100 @@ func (s *server) isInstalledAs(installed, wanted trigger) bool {
 	return wanted.name == installed.name && s.same(wanted.on, installed.on) && wanted.event == installed.event && sameBody
 }
 
-// installation returns the statements that give t its triggers.
+// hasTables reports whether the tables that the triggers write to exist, and can be read.
+func (s *server) hasTables(ctx context.Context, db sqldb.Querier) (bool, error) {
+	_, err := firstRecord(ctx, db, fmt.Sprintf("SELECT 1 FROM %s, %s LIMIT 0", s.qualify(changeTable), s.qualify(skippedTable)))
+	if err != nil && !hasCode(err, wire.ER_NO_SUCH_TABLE) && !denied(err) {
+		return false, fmt.Errorf("reading the change table: %w", err)
+	}
+	return err == nil, nil
+}
+
+// procedureSQL selects when the triggers' procedure was made, if the account may run it.
+func (s *server) procedureSQL() string {
+	return "SELECT UNIX_TIMESTAMP(created) AS Created FROM information_schema.routines WHERE routine_schema = " +
+		literal(s.schema) + " AND routine_name = " + literal(procedure)
+}
+
+// lacksProcedure reports whether the triggers need a procedure that the account does not see.
+func (s *server) lacksProcedure(ctx context.Context, db sqldb.Querier) (bool, error) {
+	if !s.mariadb {
+		return false, nil
+	}
+	found, err := firstRecord(ctx, db, s.procedureSQL())
+	if err != nil {
+		return false, fmt.Errorf("looking for the triggers' procedure: %w", err)
+	}
+	return found == nil, nil
+}
+
+// installation returns the statements that give t its triggers. Those of version
+// 1 go last, so a program that still reads them misses nothing before it notices.
 func (s *server) installation(ctx context.Context, db sqldb.Querier, t *table) ([]string, error) {
-	installed, err := s.installedTriggers(ctx, db)
+	installed, err := s.installedTriggers(ctx, db, "")
 	if err != nil {
 		return nil, err
 	}
 	var statements []string
-	var ready bool
-	err = db.QueryRowContext(ctx, fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM %s), EXISTS (SELECT 1 FROM %s)", s.turnTable(), s.changeTable())).
-		Scan(new(bool), &ready)
-	if err != nil && !hasCode(err, wire.ER_NO_SUCH_TABLE) && !denied(err) {
-		return nil, fmt.Errorf("reading the change table: %w", err)
-	}
-	if !ready {
+	if ready, err := s.hasTables(ctx, db); err != nil {
+		return nil, err
+	} else if !ready {
 		statements = s.createTables()
 	}
 
 	// After a swap of tables, the stale triggers are on the old one.
-	ours := slices.DeleteFunc(installed, func(g trigger) bool { return !strings.HasPrefix(g.name, triggerPrefix+s.sourceOf(t)) })
+	ours := slices.DeleteFunc(slices.Clone(installed), func(g trigger) bool { return !g.records(s.sourceOf(t)) })
+	if lacks, err := s.lacksProcedure(ctx, db); err != nil {
+		return nil, err
+	} else if lacks {
+		// Triggers that had none have left writes unrecorded. Dropping them waits for
+		// those to end, and has each table refused until its own set-up has run.
+		for _, g := range installed {
+			if !g.isVersion1() {
+				statements = append(statements, g.drop())
+			}
+		}
+		statements = append(statements, s.createProcedure())
+		ours = slices.DeleteFunc(ours, func(g trigger) bool { return !g.isVersion1() })
+	}
 	stale, missing := sqldb.Reconcile(ours, s.triggersFor(t), s.isInstalledAs)
+	var last []string
 	for _, g := range stale {
-		statements = append(statements, g.drop())
+		if g.isVersion1() {
+			last = append(last, g.drop())
+		} else {
+			statements = append(statements, g.drop())
+		}
 	}
 	for _, g := range missing {
 		statements = append(statements, g.create())
 	}
-	return statements, nil
+	return slices.Concat(statements, last, s.dropUnused(installed, ours, true)), nil
+}
+
+// dropUnused drops the other objects of one version if the last of its triggers are
+// going. An account that sees none of them may just lack the right to.
+func (s *server) dropUnused(installed, going []trigger, version1 bool) []string {
+	ofVersion := func(g trigger) bool { return g.isVersion1() == version1 }
+	stays := func(g trigger) bool { return ofVersion(g) && !slices.Contains(going, g) }
+	if !slices.ContainsFunc(going, ofVersion) || slices.ContainsFunc(installed, stays) {
+		return nil
+	}
+	const dropTables = "DROP TABLE IF EXISTS %s, %s"
+	if version1 {
+		return []string{fmt.Sprintf(dropTables, s.qualify(changeTableV1), s.qualify(turnTableV1))}
+	}
+	statements := []string{fmt.Sprintf(dropTables, s.qualify(changeTable), s.qualify(skippedTable))}
+	if s.mariadb {
+		statements = append(statements, "DROP PROCEDURE IF EXISTS "+s.qualify(procedure).String())
+	}
+	return statements
 }
 
 func (f *triggers) planSetup(ctx context.Context, t *table) (setup.Plan, error) {
 	s := f.server
-	settings, err := s.readSettings(ctx, s.admin)
-	if err != nil {
-		return setup.Plan{}, err
-	}
-	var report sqldb.Report
 	files, err := s.newEngineView(ctx, s.admin).files.of(t.name)
-	err = errors.Join(err, f.checkServer(ctx, settings, &report))
-	if err = errors.Join(err, setup.Refusal(report), s.checkTriggerable(ctx, s.admin, t, files)); err != nil {
+	if err = errors.Join(err, s.checkTriggerable(ctx, s.admin, t, files)); err != nil {
 		return setup.Plan{}, err
 	}
 	statements, err := s.installation(ctx, s.admin, t)
@@ -80,13 +145,12 @@ func (f *triggers) planSetup(ctx context.Context, t *table) (setup.Plan, error) 
 		return setup.Plan{}, err
 	}
 	return setup.Plan{Statements: statements, Notes: []string{
-		"Transactions that write to any guarded table of this database will take turns, from their first such write until " +
-			"they commit. Expect writes to be several times slower, and deadlocks where transactions lock rows in different orders.",
-		fmt.Sprintf("Each changed row adds an entry to %s, which keeps the last %d.", s.changeTable(), changetable.Keep),
+		fmt.Sprintf("Each changed row adds an entry to %s, which doorlist deletes after about %.0f seconds. "+
+			"While no doorlist runs, nothing is kept. No writer waits for another.", s.qualify(changeTable), retention.Seconds()),
 		fmt.Sprintf("Writes to %s will fail if %s is renamed or dropped, or the account that runs this set-up is. "+
 			"Remove the triggers first.", t.name, quote(t.key.name)),
-		fmt.Sprintf("The account that follows the table needs SELECT and TRIGGER on %s.*, to read the changes and see the triggers. "+
-			"With PROCESS it can also tell which table an ALTER has changed.", quote(s.schema)),
+		"The account that follows the table must see the triggers, and read and prune the changes: " + s.grantFollowing("doorlist") +
+			" With PROCESS it can also tell which table some DDL has changed.",
 	}}, nil
 }
 
@@ -96,29 +160,24 @@ func (f *triggers) planSetup(ctx context.Context, t *table) (setup.Plan, error) 
 func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, error) {
 	s := db.server
 	// If the table or its key is gone, so is the use of all its triggers.
-	prefix := triggerPrefix + s.tableDigest(table)
+	prefix := s.tableDigest(table)
 	t, described := s.describe(ctx, s.admin, table, key)
 	if described == nil {
-		prefix = triggerPrefix + s.sourceOf(t)
+		prefix = s.sourceOf(t)
 	} else if _, ok := errors.AsType[problem](described); !ok {
 		return setup.Plan{}, described
 	}
-	installed, err := s.installedTriggers(ctx, s.admin)
+	installed, err := s.installedTriggers(ctx, s.admin, "")
 	if err != nil {
 		return setup.Plan{}, err
 	}
-	var plan setup.Plan
-	for _, g := range installed {
-		if strings.HasPrefix(g.name, prefix) {
-			plan.Statements = append(plan.Statements, g.drop())
-		}
+	going := slices.DeleteFunc(slices.Clone(installed), func(g trigger) bool { return !g.records(prefix) })
+	if len(going) == 0 {
+		return setup.Plan{}, described
 	}
-	if len(plan.Statements) == 0 && described != nil {
-		return plan, described
+	var statements []string
+	for _, g := range going {
+		statements = append(statements, g.drop())
 	}
-	// An account that sees none of the triggers may just lack the right to.
-	if len(installed) > 0 && len(plan.Statements) == len(installed) {
-		plan.Statements = append(plan.Statements, fmt.Sprintf("DROP TABLE IF EXISTS %s, %s", s.changeTable(), s.turnTable()))
-	}
-	return plan, nil
+	return setup.Plan{Statements: slices.Concat(statements, s.dropUnused(installed, going, true), s.dropUnused(installed, going, false))}, nil
 }

@@ -4,34 +4,78 @@ import (
 	"fmt"
 	"strings"
 
+	wire "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
+// The triggers read no table and touch no row but their own, so no writer waits
+// for another. They rest on two things that the server keeps outside transactions:
+//
+//   - UUID_SHORT() counts its calls, and serves as a clock. An entry's id is a
+//     tick that is still to come, and the trigger checks that it still is once the
+//     entry is in. So a reader that takes a tick and then reads, uncommitted rows
+//     too, has seen all that will ever matter below that tick.
+//   - A reader holds a user-level lock, the lease, and prunes. With no lease the
+//     triggers record nothing. They insert and delete a row of the skipped table
+//     instead, whose lock makes a new reader wait for their transaction.
+//
 // Installed databases hold these names and this SQL. A change to what an entry
 // means needs a new version in all of the names.
 const (
-	triggerPrefix = "doorlist_v1_"
-	// turnTable has one row, whose lock makes writers number their entries in
-	// the order of their commits. AUTO_INCREMENT numbers them in the order of
-	// their writes, and a reader would skip one that commits late.
-	turnTable = "doorlist_turn_v1"
-	// stampSQL tells an entry from one with the same number after a restore.
-	stampSQL = "UNIX_TIMESTAMP(NOW(6)) * 1000000"
+	triggerPrefix = "doorlist_v2_"
+	changeTable   = "doorlist_changes_v2"
+	skippedTable  = "doorlist_skipped_v2"
+	// procedure does the triggers' work on MariaDB. There a write under LOCK TABLES
+	// fails, with error 1442, if two triggers name a table that has been read.
+	procedure = "doorlist_record_v2"
+
+	// tickSQL leaves out the byte that holds the server's id.
+	tickSQL = "(UUID_SHORT() & 72057594037927935)"
+	// An id is a tick times idsPerTick, plus the attempt, which keeps it unique.
+	idsPerTick = 16
+	// The first attempt is firstLead ticks ahead, and each other four times as far.
+	firstLead   = 64
+	lastAttempt = 8
+	maxLead     = firstLead << (2 * lastAttempt)
+
+	// leaseSlots is how many readers can hold the lease at once. Others rely on them.
+	leaseSlots = 4
 )
 
-func (s *server) changeTable() tableName { return tableName{s.schema, changetable.Name} }
-func (s *server) turnTable() tableName   { return tableName{s.schema, turnTable} }
+// The objects of version 1, which set-up removes.
+const (
+	triggerPrefixV1 = "doorlist_v1_"
+	changeTableV1   = "doorlist_changes_v1"
+	turnTableV1     = "doorlist_turn_v1"
+)
+
+func (s *server) qualify(table string) tableName { return tableName{s.schema, table} }
 
 func (s *server) createTables() []string {
 	return []string{
-		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (id TINYINT PRIMARY KEY) ENGINE = InnoDB", s.turnTable()),
-		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (seq BIGINT PRIMARY KEY, stamp BIGINT NOT NULL, "+
-			"source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k BLOB) ENGINE = InnoDB", s.changeTable()),
-		fmt.Sprintf("INSERT IGNORE INTO %s VALUES (1)", s.turnTable()),
-		fmt.Sprintf("INSERT IGNORE INTO %s VALUES (1, %s, '', '%s', NULL)", s.changeTable(), stampSQL, changetable.DropValues),
+		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (id BIGINT PRIMARY KEY, writer BIGINT UNSIGNED NOT NULL, "+
+			"source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k BLOB) ENGINE = InnoDB", s.qualify(changeTable)),
+		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (id BIGINT PRIMARY KEY) ENGINE = InnoDB", s.qualify(skippedTable)),
 	}
 }
+
+// onLeaseSlots fills format with the name of each slot's lock, and joins the results.
+func (s *server) onLeaseSlots(format, separator string) string {
+	database := "DATABASE()" // in a trigger, the trigger's own
+	if s.foldCase {
+		database = "LOWER(DATABASE())"
+	}
+	slots := make([]string, leaseSlots)
+	for i := range slots {
+		slots[i] = fmt.Sprintf(format, fmt.Sprintf("CONCAT('%s%d_', LEFT(SHA2(%s, 256), 32))", triggerPrefix, i, database))
+	}
+	return strings.Join(slots, separator)
+}
+
+// holdersSQL lists the connection that holds each slot of the lease, or NULL.
+func (s *server) holdersSQL() string { return s.onLeaseSlots("IS_USED_LOCK(%s)", ", ") }
 
 func (s *server) tableDigest(table string) string {
 	if s.foldCase {
@@ -65,35 +109,27 @@ func (g trigger) create() string {
 // database, so that a copy under another name writes to its own change table.
 func (s *server) triggersFor(t *table) []trigger {
 	source := s.sourceOf(t)
-	// A key is entered as text, in the column's own character set.
-	value := func(row string, c column) string {
-		return fmt.Sprintf("CAST(CONCAT(%s.%s) AS BINARY)", row, quote(c.name))
+	declarations := variablesSQL
+	record := func(op changetable.Op, key string) string {
+		return s.recordSQL(literal(source), literal(string(op)), key)
 	}
-	enter := func(op changetable.Op, key string) string {
-		return fmt.Sprintf(`
-  INSERT INTO %[1]s VALUES (1) ON DUPLICATE KEY UPDATE id = 1;
-  SELECT seq INTO last_seq FROM %[2]s ORDER BY seq DESC LIMIT 1 FOR UPDATE;
-  INSERT INTO %[2]s VALUES (last_seq + 1, %[3]s, '%[4]s', '%[5]s', %[6]s);
-  DELETE FROM %[2]s WHERE seq = last_seq - %[7]d;`, turnTable, changetable.Name, stampSQL, source, op, key, changetable.Keep)
-	}
-	ifChanged := func(columns []column, then string) string {
-		var same []string
-		for _, c := range columns {
-			same = append(same, value("OLD", c)+" <=> "+value("NEW", c))
+	if s.mariadb {
+		// A dump leaves out procedures by default, and its database must still take writes.
+		declarations = fmt.Sprintf("\n  DECLARE CONTINUE HANDLER FOR %d BEGIN END;", wire.ER_SP_DOES_NOT_EXIST)
+		record = func(op changetable.Op, key string) string {
+			return fmt.Sprintf("\n  CALL %s('%s', '%s', %s);", procedure, source, op, key)
 		}
-		return fmt.Sprintf("\n  IF NOT (%s) THEN%s\n  END IF;", strings.Join(same, " AND "), strings.ReplaceAll(then, "\n  ", "\n    "))
 	}
 	var all []trigger
 	add := func(suffix string, on tableName, event, statements string) {
-		all = append(all, trigger{triggerPrefix + source + "_" + suffix, on, event,
-			"BEGIN\n  DECLARE last_seq BIGINT DEFAULT 0;" + statements + "\nEND"})
+		all = append(all, trigger{triggerPrefix + source + "_" + suffix, on, event, "BEGIN" + declarations + statements + "\nEND"})
 	}
 
-	written, deleted := enter(changetable.Written, value("NEW", t.key)), enter(changetable.Deleted, value("OLD", t.key))
+	written, deleted := record(changetable.Written, valueSQL("NEW", t.key)), record(changetable.Deleted, valueSQL("OLD", t.key))
 	add("insert", t.name, "INSERT", written)
 	add("update", t.name, "UPDATE", ifChanged([]column{t.key}, deleted)+written)
 	add("delete", t.name, "DELETE", deleted)
-	cascaded := enter(changetable.DropValues, "NULL")
+	cascaded := record(changetable.DropValues, "NULL")
 	for i, p := range t.parents {
 		if p.onDelete {
 			add(fmt.Sprintf("parent%d_delete", i), p.name, "DELETE", cascaded)
@@ -103,4 +139,46 @@ func (s *server) triggersFor(t *table) []trigger {
 		}
 	}
 	return all
+}
+
+// valueSQL spells a value as text, in the column's own character set.
+func valueSQL(row string, c column) string {
+	return fmt.Sprintf("CAST(CONCAT(%s.%s) AS BINARY)", row, quote(c.name))
+}
+
+func (s *server) createProcedure() string {
+	return fmt.Sprintf("CREATE PROCEDURE %s(of_source VARBINARY(32), operation BINARY(1), changed_key VARBINARY(3072)) SQL SECURITY INVOKER\n"+
+		"BEGIN%s%s\nEND", s.qualify(procedure), variablesSQL, s.recordSQL("of_source", "operation", "changed_key"))
+}
+
+const variablesSQL = "\n  DECLARE tick, attempt BIGINT;"
+
+// recordSQL adds an entry if a reader holds the lease, and again if the clock
+// passed the entry on its way in. The look at the lease that decides against it
+// comes after the row of the skipped table, which a later reader must find.
+//
+// It uses REPLACE because MariaDB locks the whole table for an INSERT into an
+// empty one when unique_checks is off, as in a restore.
+func (s *server) recordSQL(source, op, key string) string {
+	return fmt.Sprintf(`
+  SET tick = NULL, attempt = -1;
+  IF COALESCE(%[1]s) IS NULL THEN
+    SET tick = %[2]s;
+    REPLACE INTO %[3]s VALUES (tick);
+    DELETE FROM %[3]s WHERE id = tick;
+  END IF;
+  IF tick IS NULL OR COALESCE(%[1]s) IS NOT NULL THEN
+    REPEAT
+      SET attempt = LEAST(attempt + 1, %[4]d), tick = %[2]s + (%[5]d << 2 * attempt);
+      REPLACE INTO %[6]s VALUES (tick * %[7]d + attempt, CONNECTION_ID(), %[8]s, %[9]s, %[10]s);
+    UNTIL %[2]s < tick END REPEAT;
+  END IF;`, s.holdersSQL(), tickSQL, skippedTable, lastAttempt, firstLead, changeTable, idsPerTick, source, op, key)
+}
+
+func ifChanged(columns []column, statements string) string {
+	same := make([]string, len(columns))
+	for i, c := range columns {
+		same[i] = valueSQL("OLD", c) + " <=> " + valueSQL("NEW", c)
+	}
+	return fmt.Sprintf("\n  IF NOT (%s) THEN%s\n  END IF;", strings.Join(same, " AND "), strings.ReplaceAll(statements, "\n  ", "\n    "))
 }

@@ -1,12 +1,13 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
@@ -19,8 +20,14 @@ import (
 // entries, and looks for the DDL that triggers do not see.
 type triggers struct {
 	*changetable.Feed[*polled]
-	server *server
-	cursor changetable.Cursor
+	server    *server
+	retention time.Duration
+
+	// The turn guards these.
+	recording *recording // nil until a table is followed, and after a gap
+	closed    bool
+
+	upkeep sync.WaitGroup
 }
 
 // A polled is a table followed through its triggers.
@@ -39,48 +46,98 @@ type polled struct {
 
 	// These are as of the last barrier.
 	tally     tally
+	exposed   bool      // DDL that the tally counts may have been still to take effect
 	altering  bool      // an ALTER of the table was under way
 	dropAgain time.Time // when to drop values again after a TRUNCATE
 }
 
 func newTriggers(s *server) *triggers {
-	f := &triggers{server: s}
+	f := &triggers{server: s, retention: retention}
 	f.Feed = changetable.NewFeed[*polled](f.catchUp)
 	return f
 }
 
-func (f *triggers) close() { f.Close() }
+func (f *triggers) close() {
+	_ = f.InTurn(context.Background(), func() error { // it fails only when its context ends
+		f.closed = true
+		f.endRecording()
+		return nil
+	})
+	f.Close()
+	f.upkeep.Wait()
+}
 
 func (p *polled) Close() { p.feed.Leave(p) }
 
 func (f *triggers) follow(ctx context.Context, name, key string, sink doorlist.Sink) (doorlist.Subscription, error) {
 	p, err := f.describe(ctx, name, key)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		p.Sink = sink
+		err = f.InTurn(ctx, func() error { return f.join(ctx, p) })
 	}
-	p.Sink = sink
-	err = f.Join(ctx, p, func(only bool) error {
-		if !only {
-			return nil
-		}
-		return f.server.promptly(ctx, func(ctx context.Context) (err error) {
-			f.cursor, err = changetable.Last(ctx, f.server.control, f.server.changeTable().String())
-			return err
-		})
-	})
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
+// join polls first, so that no earlier gap costs p its place.
+func (f *triggers) join(ctx context.Context, p *polled) error {
+	if f.closed {
+		return errors.New("the database was closed")
+	}
+	if err := f.poll(ctx); err != nil {
+		return err
+	}
+	if f.recording == nil {
+		if err := f.beginRecording(ctx); err != nil {
+			return fmt.Errorf("starting to read the change table: %w", err)
+		}
+	}
+	f.recording.wanted = time.Now()
+	if err := f.recording.awaitSkipped(ctx); err != nil {
+		return err
+	}
+	f.Add(p)
+	return nil
+}
+
+func (f *triggers) beginRecording(ctx context.Context) error {
+	f.upkeep.Wait() // the last one's connection is closed before another opens
+	bounded, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	r, err := f.server.startRecording(bounded)
+	if err != nil {
+		return err
+	}
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	r.stop, r.wanted, f.recording = stop, time.Now(), r
+	f.upkeep.Go(func() { f.keepUp(lasting, r) })
+	if err := f.poll(ctx); err != nil || f.recording != nil {
+		return err
+	}
+	return changetable.ErrGap
+}
+
+func (f *triggers) endRecording() {
+	if f.recording != nil {
+		f.recording.stop()
+		f.recording = nil
+	}
+}
+
+// betweenPolls runs queries on the barrier's connection, promptly, since there may
+// be no barrier running to notice a dead network. The wait for it does not count.
+func (f *triggers) betweenPolls(ctx context.Context, queries func(context.Context) error) error {
+	return f.InTurn(ctx, func() error { return f.server.promptly(ctx, queries) })
+}
+
 // describe reads a table's tally first, then what barriers compare, and then the
 // rest of its description. DDL that the description lacks then shows as a difference.
 func (f *triggers) describe(ctx context.Context, name, key string) (*polled, error) {
 	s := f.server
-	p := &polled{followed: followed{server: s}, feed: f}
-	// Promptly, since there may be no barrier running to notice a dead network.
-	err := s.promptly(ctx, func(ctx context.Context) (err error) {
+	p := &polled{followed: followed{server: s}, feed: f, exposed: true}
+	err := f.betweenPolls(ctx, func(ctx context.Context) (err error) {
 		p.tally, err = s.readTally(ctx)
 		return err
 	})
@@ -102,8 +159,10 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 		return nil, err
 	}
 	p.tenure, p.shows = s.primary.tenure(), s.showsOf(first, p.files)
-	var unshown error
-	p.shown, unshown = s.show(ctx, p.shows)
+	unshown := f.betweenPolls(ctx, func(ctx context.Context) (err error) {
+		p.shown, err = s.show(ctx, p.shows)
+		return err
+	})
 	if p.table, err = s.describeGuardable(ctx, s.follows, name, key); err != nil {
 		return nil, err
 	}
@@ -122,12 +181,9 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 }
 
 func (f *triggers) catchUp(ctx context.Context) error {
-	err := f.server.promptly(ctx, f.lookForDDL)
-	for more := true; more && err == nil; {
-		err = f.server.promptly(ctx, func(ctx context.Context) (err error) {
-			more, err = f.poll(ctx)
-			return err
-		})
+	err := f.poll(ctx)
+	if err == nil && f.recording != nil {
+		err = f.lookForDDL(ctx, f.recording.tally)
 	}
 	// This comes last, since any of those queries may have found another primary.
 	for _, p := range f.Members() {
@@ -135,60 +191,61 @@ func (f *triggers) catchUp(ctx context.Context) error {
 			f.Lose(p, cause)
 		}
 	}
-	if err != nil {
+	return err
+}
+
+// poll delivers the new entries. A gap ends the recording, and every subscription.
+func (f *triggers) poll(ctx context.Context) error {
+	r := f.recording
+	if r == nil {
+		return nil
+	}
+	switch err := r.poll(ctx, f.deliver); {
+	case err == nil:
+		r.polled = time.Now()
+	case hasCode(err, wire.ER_NO_SUCH_TABLE):
+		f.endRecording()
+		f.LoseAll(fmt.Errorf("the triggers' change table is gone: %w", err))
+	case errors.Is(err, changetable.ErrGap):
+		f.endRecording()
+		for _, p := range f.Members() {
+			f.Lose(p, cmp.Or(context.Cause(p.tenure.over), err))
+		}
+	default:
 		return fmt.Errorf("polling for changes: %w", err)
 	}
 	return nil
 }
 
-type entry = changetable.Entry[sql.NullString]
-
-// pollPages bounds one poll, so that a backlog is not taken for a dead network.
-const pollPages = 4
-
-var errMorePages = errors.New("there are more pages")
-
-// poll delivers new entries, and reports whether it left some.
-func (f *triggers) poll(ctx context.Context) (more bool, _ error) {
-	pages := 0
-	err := changetable.Poll(ctx, f.server.control, f.server.changeTable().String(), &f.cursor, func(page []entry) error {
-		if pages++; pages > pollPages {
-			return errMorePages
-		}
-		for _, p := range f.Members() {
-			if err := p.deliver(ctx, page); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	switch {
-	case errors.Is(err, errMorePages):
-		return true, nil
-	case hasCode(err, wire.ER_NO_SUCH_TABLE):
-		f.LoseAll(err)
-		return false, nil
+func (f *triggers) deliver(ctx context.Context, entries []entry) error {
+	bySource := map[string][]entry{}
+	for _, e := range entries {
+		bySource[e.source] = append(bySource[e.source], e)
 	}
-	return false, err
+	for _, p := range f.Members() {
+		if err := p.deliver(ctx, bySource[p.source]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // deliver passes on the table's entries, a run of one operation at a time.
 func (p *polled) deliver(ctx context.Context, page []entry) error {
-	page = slices.DeleteFunc(slices.Clone(page), func(e entry) bool { return e.Source != p.source })
 	b := idBuilder{codec: p.codec}
 	for i, e := range page {
-		if key := e.Key.String; e.Key.Valid {
+		if key := e.key.String; e.key.Valid {
 			if err := b.add(key); err != nil {
 				p.feed.Lose(p, fmt.Errorf("the change table holds a key of another type: %w", err))
 				return nil
 			}
 		}
-		if i == len(page)-1 || page[i+1].Op != e.Op {
+		if i == len(page)-1 || page[i+1].op != e.op {
 			ids, err := b.finish(ctx, p.server.control)
 			if err != nil {
 				return err
 			}
-			e.Op.Deliver(p.Sink, ids...)
+			e.op.Deliver(p.Sink, ids...)
 		}
 	}
 	return nil

@@ -1,17 +1,18 @@
 package mysql_test
 
 import (
-	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 	"github.com/doorlist-go/doorlist/mysql"
+	"github.com/doorlist-go/doorlist/setup"
 )
+
+const changes = "doorlist_changes_v2"
 
 func TestTriggersAreInstalledAndRemoved(t *testing.T) {
 	on(t, both, func(r *rig) {
@@ -21,7 +22,7 @@ func TestTriggersAreInstalledAndRemoved(t *testing.T) {
 		plan, err := reader.PlanSetup(r.ctx, "a", "")
 		r.must(err)
 		r.refused(reader.Apply(r.ctx, plan), "run the set-up as an account with CREATE")
-		if !strings.Contains(strings.Join(plan.Notes, ""), "take turns") {
+		if !strings.Contains(strings.Join(plan.Notes, ""), "adds an entry") {
 			r.Errorf("the notes do not state the cost: %q", plan.Notes)
 		}
 
@@ -59,8 +60,8 @@ func TestWhatTriggersCannotSeeIsDetected(t *testing.T) {
 			"swap":     "CREATE TABLE new LIKE t; RENAME TABLE t TO old, new TO t",
 			"recreate": "DROP TABLE t; CREATE TABLE t (k VARCHAR(9) PRIMARY KEY)",
 			"collate":  "ALTER TABLE t MODIFY k VARCHAR(9) COLLATE utf8mb4_bin",
-			"emptied":  "DELETE FROM " + changetable.Name + "; INSERT INTO t VALUES ('b')",
-			"dropped":  "DROP TABLE " + changetable.Name,
+			"emptied":  "BEGIN; INSERT INTO t VALUES ('b'); DELETE FROM " + changes + "; COMMIT",
+			"dropped":  "DROP TABLE " + changes,
 		} {
 			r.run(name, func(r *rig) {
 				r.exec("CREATE TABLE t (k VARCHAR(9) PRIMARY KEY)")
@@ -95,84 +96,94 @@ func TestWhatTriggersCannotSeeIsDetected(t *testing.T) {
 	})
 }
 
-// Numbered as they are written, the second commit's entry would be read first, and the first skipped.
-func TestTriggersNumberEntriesInCommitOrder(t *testing.T) {
-	on(t, both, func(r *rig) {
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
-		r.install("t", "")
-		w := r.watch(r.openTriggers(), "t", "")
-		for i, isolation := range []string{"REPEATABLE READ", "READ COMMITTED"} {
-			begin := "SET TRANSACTION ISOLATION LEVEL " + isolation + "; BEGIN; SELECT * FROM t; INSERT INTO t VALUES (%d)"
-			first := r.session()
-			first(fmt.Sprintf(begin, i))
-			second := make(chan error, 1)
-			go func() {
-				_, err := r.admin.ExecContext(r.ctx, fmt.Sprintf(begin+"; COMMIT", i+10))
-				second <- err
-			}()
-			r.eventually(func(context.Context) error {
-				if len(second) == 0 && r.status("Innodb_row_lock_current_waits") == 0 {
-					return errors.New("the second writer has not arrived")
-				}
-				return nil
-			})
-			w.expect("", "")
-			first("COMMIT")
-			r.must(<-second)
-			w.expect(fmt.Sprint(i, i+10), "")
-		}
-	})
-}
-
-func TestOneBarrierReadsALongBacklog(t *testing.T) {
-	const entries = 30_000
+// A default mysqldump has the triggers, but not the procedure that they call.
+func TestADatabaseRestoredWithoutTheProcedureTakesWrites(t *testing.T) {
 	on(t, []*flavor{mariadb}, func(r *rig) {
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
+		r.exec("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u LIKE t")
 		r.install("t", "")
-		w := r.watch(r.openTriggers(), "t", "")
-		r.exec(fmt.Sprintf("INSERT INTO %s SELECT n + 2, 0, '', 'x', NULL FROM %s; INSERT INTO t VALUES (1)", changetable.Name, numbers(entries)))
-		w.expect("1", "")
-	})
-}
-
-func TestTheChangeTableIsPruned(t *testing.T) {
-	on(t, []*flavor{mariadb}, func(r *rig) {
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
+		r.install("u", "")
+		db := r.openTriggers()
+		w := r.watch(db, "t", "")
+		r.exec("DROP PROCEDURE doorlist_record_v2; INSERT INTO t VALUES (1)")
+		w.expectLost("triggers")
+		r.refuses(db, "t", "", "doorlist setup")
 		r.install("t", "")
-		w := r.watch(r.openTriggers(), "t", "")
-		r.exec(fmt.Sprintf("INSERT INTO %s SELECT n + 2, 0, '', 'x', NULL FROM %s", changetable.Name, numbers(changetable.Keep)))
-		size := r.value("SELECT COUNT(*) FROM " + changetable.Name)
-		r.exec("INSERT INTO t SELECT n FROM " + numbers(100))
-		if now := r.value("SELECT COUNT(*) FROM " + changetable.Name); now != size {
-			r.Errorf("the change table grew from %s to %s entries", size, now)
-		}
-		w.expectLost("pruned")
+		r.refuses(db, "u", "", "doorlist setup")
+		w = r.watch(db, "t", "")
+		r.exec("INSERT INTO t VALUES (2)")
+		w.expect("2", "")
 	})
 }
 
 var update = flag.Bool("update", false, "rewrite the golden file, which is only right for a new version of the format")
 
+// goldenRig has the tables that the golden files were made for.
+func goldenRig(shared *rig) *rig {
+	r := rigOn(shared.T, shared.server, "golden")
+	r.Cleanup(func() { r.exec("DROP DATABASE golden") })
+	r.exec(`CREATE TABLE parent (id INT PRIMARY KEY);
+		CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE)`)
+	return r
+}
+
+func (r *rig) execFile(path string) {
+	statements, err := os.ReadFile(path)
+	r.must(err)
+	for statement := range strings.SplitSeq(strings.TrimRight(string(statements), ";\n"), ";\n\n") {
+		r.exec(statement)
+	}
+}
+
 // Databases hold the triggers that earlier releases installed.
-func TestTriggersOfVersion1(t *testing.T) {
-	const golden = "testdata/triggers_v1.sql"
+func TestTriggersOfVersion2(t *testing.T) {
 	on(t, both, func(shared *rig) {
-		r := rigOn(shared.T, shared.server, "golden")
-		defer r.exec("DROP DATABASE golden")
-		r.exec(`CREATE TABLE parent (id INT PRIMARY KEY);
-			CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE)`)
+		r := goldenRig(shared)
 		db := r.openTriggers()
-		if *update && r.mariadb() {
+		golden := "testdata/triggers_v2_" + r.pick("mariadb", "mysql") + ".sql"
+		if *update {
 			plan, err := db.PlanSetup(r.ctx, "t", "")
 			r.must(err)
 			r.must(os.WriteFile(golden, []byte(strings.Join(plan.Statements, ";\n\n")+";\n"), 0o644))
 		}
-		statements, err := os.ReadFile(golden)
-		r.must(err)
-		for statement := range strings.SplitSeq(strings.TrimRight(string(statements), ";\n"), ";\n\n") {
-			r.exec(statement)
-		}
+		r.execFile(golden)
 		w := r.watch(db, "t", "")
 		r.exec("INSERT INTO t VALUES ('a', NULL); UPDATE t SET k = 'b'")
 		w.expect("a b", "a")
+	})
+}
+
+func TestTriggersOfVersion1AreUpgraded(t *testing.T) {
+	on(t, both, func(shared *rig) {
+		r := goldenRig(shared)
+		r.execFile("testdata/triggers_v1.sql")
+		leftOfVersion1 := func() string {
+			return r.value(`SELECT (SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = 'golden' AND table_name LIKE '%v1')
+				+ (SELECT COUNT(*) FROM information_schema.triggers WHERE trigger_schema = 'golden' AND trigger_name LIKE '%v1%')`)
+		}
+		db := r.openURL(r.user("SELECT, TRIGGER ON golden.*"), mysql.WithTriggers()) // as version 1 asked
+		r.refuses(db, "t", "", "version 1", "doorlist setup --feed triggers --table 't:k'")
+		_, err := r.tryWatch(db, "t", "")
+		if refusal, ok := errors.AsType[*setup.RefusalError](err); !ok || refusal.ServerWide() {
+			r.Errorf("%#v does not refuse just the table", err)
+		}
+
+		r.install("t", "")
+		if left := leftOfVersion1(); left != "0" {
+			r.Errorf("the upgrade left %s objects of version 1", left)
+		}
+		r.refuses(db, "t", "", "GRANT INSERT, DELETE")
+		r.exec(regexp.MustCompile("GRANT .*").FindString(err.Error()))
+		w := r.watch(db, "t", "")
+		r.exec("INSERT INTO t VALUES ('a', NULL); UPDATE t SET k = 'b'")
+		w.expect("a b", "a")
+
+		r.execFile("testdata/triggers_v1.sql")
+		root := r.openURL(r.rootURL(), mysql.WithTriggers())
+		plan, err := root.PlanRemoval(r.ctx, "t", "")
+		r.must(err)
+		r.must(root.Apply(r.ctx, plan))
+		if left := leftOfVersion1(); left != "0" {
+			r.Errorf("the removal left %s objects of version 1", left)
+		}
 	})
 }

@@ -1,9 +1,9 @@
-// Package changetable reads a table that triggers append to.
+// Package changetable is the feed that polls a table which triggers append to.
 //
-// The table has the columns seq, stamp, source, op and k. Entries are numbered
-// by seq in commit order with no gaps, and stamp tells an entry from one of the
-// same number in another history. Writers prune old entries but never the
-// last, and set-up inserts a first, so it is never empty.
+// [Poll] reads SQLite's, which has the columns seq, stamp, source, op and k.
+// Entries are numbered by seq in commit order with no gaps, and stamp tells an
+// entry from one of the same number in another history. Writers prune old entries
+// but never the last, and set-up inserts a first, so it is never empty.
 package changetable
 
 import (
@@ -61,8 +61,12 @@ type Entry[K any] struct {
 // A Cursor is the last entry that a reader has seen.
 type Cursor struct{ Seq, Stamp int64 }
 
-// ErrGap means that changes were missed. The reader must start again from [Last].
-var ErrGap = errors.New("unread entries of the change table were pruned, or the database was restored from a backup")
+var (
+	// ErrGap means that changes may have been missed. The reader must start again.
+	ErrGap = errors.New("changes may have gone unread")
+	// ErrPruned is the gap that a reader finds when the last entry it saw is gone.
+	ErrPruned = fmt.Errorf("%w: the change table was pruned, or the database was restored from a backup", ErrGap)
+)
 
 // Last returns a cursor at the end of the change table, whose quoted name is table.
 func Last(ctx context.Context, db sqldb.Querier, table string) (Cursor, error) {
@@ -92,7 +96,7 @@ func Poll[K any](ctx context.Context, db sqldb.Querier, table string, cursor *Cu
 		}
 		last := len(page) - 1
 		if last < 0 || page[0].Cursor != *cursor || page[last].Seq != cursor.Seq+int64(last) {
-			return ErrGap
+			return ErrPruned
 		}
 		if last > 0 {
 			if err := deliver(page[1:]); err != nil {

@@ -15,8 +15,8 @@ type Member interface {
 	Lost(reason error)
 }
 
-// A Feed is a doorlist.Feed with no stream and no goroutine: the barrier is a
-// poll of the change table. Polls and joins take turns, so what they share
+// A Feed is a doorlist.Feed with no stream: the barrier is a poll of the change
+// table. Polls and joins take turns, so what they share
 // needs no other lock.
 type Feed[M Member] struct {
 	poll    func(context.Context) error
@@ -35,11 +35,16 @@ func (*Feed[M]) Settle(context.Context) error { return nil }
 
 // CatchUp polls.
 func (f *Feed[M]) CatchUp(ctx context.Context) error {
+	return f.InTurn(ctx, func() error { return f.catchUp(ctx) })
+}
+
+// InTurn runs do while no poll or join does.
+func (f *Feed[M]) InTurn(ctx context.Context, do func() error) error {
 	if err := f.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer f.turn.Release(1)
-	return f.catchUp(ctx)
+	return do()
 }
 
 func (f *Feed[M]) catchUp(ctx context.Context) error {
@@ -48,7 +53,7 @@ func (f *Feed[M]) catchUp(ctx context.Context) error {
 	}
 	err := f.poll(ctx)
 	if errors.Is(err, ErrGap) {
-		f.LoseAll(ErrGap)
+		f.LoseAll(err)
 		return nil
 	}
 	return err
@@ -57,19 +62,20 @@ func (f *Feed[M]) catchUp(ctx context.Context) error {
 // Join adds m if prepare succeeds. It polls first, so that no earlier gap costs
 // m its place. For the feed's only member, prepare must start a new cursor.
 func (f *Feed[M]) Join(ctx context.Context, m M, prepare func(only bool) error) error {
-	if err := f.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer f.turn.Release(1)
-	if err := f.catchUp(ctx); err != nil {
-		return err
-	}
-	if err := prepare(len(f.Members()) == 0); err != nil {
-		return err
-	}
-	f.members.Add(m)
-	return nil
+	return f.InTurn(ctx, func() error {
+		if err := f.catchUp(ctx); err != nil {
+			return err
+		}
+		if err := prepare(len(f.Members()) == 0); err != nil {
+			return err
+		}
+		f.Add(m)
+		return nil
+	})
 }
+
+// Add adds m with no poll. The caller has the turn.
+func (f *Feed[M]) Add(m M) { f.members.Add(m) }
 
 // Members returns the present ones. The caller must not change the slice.
 func (f *Feed[M]) Members() []M { return f.members.All() }

@@ -52,13 +52,14 @@ func restart(p *testserver.Process) fault {
 
 func setupRemoved() fault { return fault{name: "set-up removed", inject: removeSetup} }
 
-// pruneChanges leaves only the change table's last entry.
+// pruneChanges leaves only the last entry of MySQL's change table.
 func pruneChanges(r *run) {
+	const changes = "doorlist_changes_v2"
 	r.eventually("pruning", func(ctx context.Context) error {
 		var last int64
-		err := r.server.app.QueryRowContext(ctx, "SELECT max(seq) FROM "+changetable.Name).Scan(&last)
+		err := r.server.app.QueryRowContext(ctx, "SELECT max(id) FROM "+changes).Scan(&last)
 		if err == nil {
-			_, err = r.server.app.ExecContext(ctx, fmt.Sprintf("DELETE FROM %s WHERE seq < %d", changetable.Name, last))
+			_, err = r.server.app.ExecContext(ctx, fmt.Sprintf("DELETE FROM %s WHERE id < %d", changes, last))
 		}
 		return err
 	})
@@ -91,7 +92,7 @@ func startMySQL(flavor testserver.MySQLFlavor) func(*testing.T, database.Feed) s
 			swap: "RENAME TABLE t TO old, shadow TO t, old TO shadow",
 		}
 		if feed == database.Triggers {
-			_, err := s.Admin.Exec("GRANT TRIGGER ON " + testserver.MySQLDatabase + ".* TO " + testserver.MySQLUser)
+			_, err := s.Admin.Exec("GRANT TRIGGER, INSERT, DELETE, EXECUTE ON " + testserver.MySQLDatabase + ".* TO " + testserver.MySQLUser)
 			testserver.Require(t, err)
 			db.faults = append(db.faults, setupRemoved(), whileCutOff("changes pruned", pruneChanges))
 			return db

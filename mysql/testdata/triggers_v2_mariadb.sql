@@ -1,0 +1,55 @@
+CREATE TABLE IF NOT EXISTS `golden`.`doorlist_changes_v2` (id BIGINT PRIMARY KEY, writer BIGINT UNSIGNED NOT NULL, source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k BLOB) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS `golden`.`doorlist_skipped_v2` (id BIGINT PRIMARY KEY) ENGINE = InnoDB;
+
+CREATE PROCEDURE `golden`.`doorlist_record_v2`(of_source VARBINARY(32), operation BINARY(1), changed_key VARBINARY(3072)) SQL SECURITY INVOKER
+BEGIN
+  DECLARE tick, attempt BIGINT;
+  SET tick = NULL, attempt = -1;
+  IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+    SET tick = (UUID_SHORT() & 72057594037927935);
+    REPLACE INTO doorlist_skipped_v2 VALUES (tick);
+    DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+  END IF;
+  IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+    REPEAT
+      SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
+      REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), of_source, operation, changed_key);
+    UNTIL (UUID_SHORT() & 72057594037927935) < tick END REPEAT;
+  END IF;
+END;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_insert` AFTER INSERT ON `golden`.`t` FOR EACH ROW
+BEGIN
+  DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
+  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'w', CAST(CONCAT(NEW.`k`) AS BINARY));
+END;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_update` AFTER UPDATE ON `golden`.`t` FOR EACH ROW
+BEGIN
+  DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
+  IF NOT (CAST(CONCAT(OLD.`k`) AS BINARY) <=> CAST(CONCAT(NEW.`k`) AS BINARY)) THEN
+    CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'd', CAST(CONCAT(OLD.`k`) AS BINARY));
+  END IF;
+  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'w', CAST(CONCAT(NEW.`k`) AS BINARY));
+END;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_delete` AFTER DELETE ON `golden`.`t` FOR EACH ROW
+BEGIN
+  DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
+  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'd', CAST(CONCAT(OLD.`k`) AS BINARY));
+END;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_parent0_delete` AFTER DELETE ON `golden`.`parent` FOR EACH ROW
+BEGIN
+  DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
+  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'x', NULL);
+END;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_parent0_update` AFTER UPDATE ON `golden`.`parent` FOR EACH ROW
+BEGIN
+  DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
+  IF NOT (CAST(CONCAT(OLD.`id`) AS BINARY) <=> CAST(CONCAT(NEW.`id`) AS BINARY)) THEN
+    CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'x', NULL);
+  END IF;
+END;
