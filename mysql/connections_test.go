@@ -86,6 +86,24 @@ func TestFailuresAreClassified(t *testing.T) {
 	})
 }
 
+func TestIdleLoadsMakeRoomForTheFeed(t *testing.T) {
+	on(t, []*flavor{mariadb}, func(r *rig) {
+		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
+		db := r.openURL(r.limitedUser(5))
+		conns := make([]*sql.Conn, 5)
+		for i := range conns {
+			r.eventually(func(ctx context.Context) (err error) {
+				conns[i], err = db.SQL().Conn(ctx)
+				return err
+			})
+		}
+		for _, conn := range conns {
+			r.must(conn.Close())
+		}
+		r.watch(db, "t", "").expect("", "")
+	})
+}
+
 func TestThePoolIsAsStrictAsTheServer(t *testing.T) {
 	on(t, both, func(r *rig) {
 		r.exec("CREATE TABLE t (s VARCHAR(5), n TINYINT, d DATE, c CHAR(5))")

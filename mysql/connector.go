@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	wire "github.com/go-mysql-org/go-mysql/mysql"
 	sqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/doorlist-go/doorlist/internal/core/wait"
@@ -59,8 +60,15 @@ func (c connector) login(ctx context.Context) (driver.Conn, error) {
 	}
 	for try := 1; ; try++ {
 		conn, err := plain.Connect(ctx)
-		if c.loads || !full(err) || try == tries || wait.Sleep(ctx, pause) != nil {
+		if c.loads || !full(err) || try == tries {
 			return conn, err
+		}
+		if loads := c.server.loads; !hasCode(err, wire.ER_CON_COUNT_ERROR) { // the account's own limit, which loads may have used up
+			loads.SetMaxIdleConns(0)
+			loads.SetMaxIdleConns(loads.Stats().MaxOpenConnections)
+		}
+		if wait.Sleep(ctx, pause) != nil {
+			return nil, err
 		}
 	}
 }
