@@ -14,15 +14,15 @@ func TestBadURLs(t *testing.T) {
 	r := &rig{T: t}
 	const base = "mysql://ann:" + testserver.MySQLPassword + "@127.0.0.1:1"
 	for url, want := range map[string]string{
-		base:                                    "needs a user, a host and a database",
-		"mysql:///shop":                         "needs a user, a host and a database",
-		"mysql://ann:open-sesame@tcp(db:1)/app": "malformed",
-		"mysql://ann:open-sesame#@127.0.0.1/a":  "percent-encoded",
-		base + "/shop?tls=true":                 "ssl-mode",
-		base + "/shop?ssl-mode=maybe":           "VERIFY_IDENTITY",
-		base + "/shop?ssl-ca=missing.pem":       "missing.pem",
-		base + "/shop?ssl-ca=url.go":            "holds no certificate",
-		base + "/shop?ssl-cert=url.go":          "ssl-key",
+		base:                                   "needs a user, a host and a database",
+		"mysql:///shop":                        "needs a user, a host and a database",
+		"ann:open-sesame@127.0.0.1:1/app":      "malformed",
+		"mysql://ann:open-sesame#@127.0.0.1/a": "percent-encoded",
+		base + "/shop?tls=custom":              "ssl-mode",
+		base + "/shop?ssl-mode=maybe":          "VERIFY_IDENTITY",
+		base + "/shop?ssl-ca=missing.pem":      "missing.pem",
+		base + "/shop?ssl-ca=url.go":           "holds no certificate",
+		base + "/shop?ssl-cert=url.go":         "ssl-key",
 	} {
 		_, err := mysql.Open(t.Context(), url)
 		r.refused(err, want)

@@ -55,11 +55,11 @@ func (db *DB) Terminate(statement string) string {
 
 // Open connects to the database at url. Its errors never hold the password.
 func Open(ctx context.Context, url string, feed Feed) (*DB, error) {
-	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
-	case "mysql", "mariadb":
+	switch kindOf(url) {
+	case "mysql":
 		conn, err := mysql.Open(ctx, url, optionIf(feed == Triggers, mysql.WithTriggers())...)
 		return wrap(conn, err, mysql.Table[string])
-	case "postgres", "postgresql":
+	case "postgres":
 		conn, err := postgres.Open(ctx, url, optionIf(feed == Triggers, postgres.WithTriggers())...)
 		return wrap(conn, err, postgres.Table[string])
 	case "sqlite":
