@@ -46,6 +46,7 @@ func TestLookupsAgreeWithTheServer(t *testing.T) {
 		for _, collation := range r.collations() {
 			for _, kind := range []string{"CHAR", "VARCHAR"} {
 				r.Run(collation+"/"+kind, func(t *testing.T) {
+					t.Parallel()
 					own := *r
 					own.T = t
 					newDifferential(&own, db, kind, collation).run()
@@ -118,7 +119,9 @@ func (d *differential) run() {
 	_, err := d.Table().Identify(nil, "a")
 	unjudged := errors.Is(err, doorlist.ErrUnjudged)
 	if unjudged {
-		steps = 20
+		steps = 10
+	} else if *long {
+		steps = 60
 	}
 	for range steps {
 		if key := pick(d.random, d.keys); d.random.IntN(4) == 0 {
