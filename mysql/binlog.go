@@ -60,7 +60,7 @@ func (b *binlog) follow(ctx context.Context, name, key string, sink doorlist.Sin
 	if err := checkDecodable(t); err != nil {
 		return nil, err
 	}
-	sub := &subscription{followed: followed{t, b.server, s.tenure}, stream: s, sink: sink, baseline: baseline}
+	sub := &subscription{followed: followed{t, b.server, s.term}, stream: s, sink: sink, baseline: baseline}
 	s.subscribe(sub, passed)
 	return sub, nil
 }

@@ -60,7 +60,7 @@ func (s *server) checkScan(ctx context.Context, t *table) error {
 	enough := errors.New("one chunk is enough")
 	bounded, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	err := followed{table: t, server: s, tenure: s.primary.tenure()}.Scan(bounded, func([]doorlist.ID) error { return enough })
+	err := followed{table: t, server: s, term: s.primary.term()}.Scan(bounded, func([]doorlist.ID) error { return enough })
 	switch {
 	case err == nil || errors.Is(err, enough):
 		return nil

@@ -20,7 +20,7 @@ func (s source) Describe(ctx context.Context) (doorlist.Table, error) {
 	if t.codec, err = server.newCodec(ctx, server.follows, t); err != nil {
 		return doorlist.Table{}, err
 	}
-	return t.public(server.primary.tenure().identity), nil
+	return t.public(server.primary.term().identity), nil
 }
 
 // public returns what a guard must know of t, on the server with the given identity.

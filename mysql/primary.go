@@ -31,14 +31,14 @@ func (s *server) roleSQL() string {
 type primary struct {
 	mu      sync.Mutex
 	conns   map[*trackedConn]struct{}
-	current *tenure
+	current *term
 	demoted bool // the last server seen was read-only
 	// replica stands until a check finds otherwise, as each Follow runs one.
 	replica bool
 }
 
-// A tenure is the time for which one server is the primary.
-type tenure struct {
+// A term is the time for which one server is the primary.
+type term struct {
 	identity string
 	over     context.Context
 	end      context.CancelCauseFunc
@@ -60,7 +60,7 @@ func (p *primary) verify(role string) error {
 	if serving && previous.identity == role {
 		return nil
 	}
-	p.current = &tenure{identity: role}
+	p.current = &term{identity: role}
 	p.current.over, p.current.end = context.WithCancelCause(context.Background())
 	if !serving {
 		return nil
@@ -80,15 +80,15 @@ func (p *primary) setReplica(replica bool) {
 	p.replica = replica
 }
 
-// tenure returns the present one, or nil until a connection has been verified.
-func (p *primary) tenure() *tenure {
+// term returns the present one, or nil until a connection has been verified.
+func (p *primary) term() *term {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.current
 }
 
-// serves reports whether t is the present tenure, of a server that is still a primary.
-func (p *primary) serves(t *tenure) bool {
+// serves reports whether t is the present term, of a server that is still a primary.
+func (p *primary) serves(t *term) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return t != nil && t == p.current && !p.demoted && !p.replica

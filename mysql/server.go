@@ -106,7 +106,7 @@ func every(pause time.Duration, do func(context.Context)) (stop func()) {
 // watchAddress notices an address that has moved while the old primary stays
 // writable. Only a new connection shows that, and verifying it closes the others.
 func (s *server) watchAddress(ctx context.Context) {
-	if s.primary.tenure() == nil {
+	if s.primary.term() == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)

@@ -17,10 +17,10 @@ type sharedCheck struct {
 	primary *primary
 	check   func(context.Context, *sqldb.Report) error
 
-	turn   *semaphore.Weighted
-	began  time.Time
-	tenure *tenure
-	err    error
+	turn  *semaphore.Weighted
+	began time.Time
+	term  *term
+	err   error
 }
 
 func newSharedCheck(p *primary, check func(context.Context, *sqldb.Report) error) *sharedCheck {
@@ -35,14 +35,14 @@ func (c *sharedCheck) run(ctx context.Context) error {
 		return err
 	}
 	defer c.turn.Release(1)
-	if c.began.After(asked) || c.err == nil && time.Since(c.began) < time.Second && c.primary.serves(c.tenure) {
+	if c.began.After(asked) || c.err == nil && time.Since(c.began) < time.Second && c.primary.serves(c.term) {
 		return c.err
 	}
 	began := time.Now()
 	var report sqldb.Report
 	err := c.check(ctx, &report)
 	if err = errors.Join(err, setup.Refusal(report)); ctx.Err() == nil {
-		c.began, c.tenure, c.err = began, c.primary.tenure(), err
+		c.began, c.term, c.err = began, c.primary.term(), err
 	}
 	return err
 }

@@ -20,7 +20,7 @@ const reconnectDelay = 100 * time.Millisecond
 // as that takes. It ends, and tells every sink, once it may have missed a change.
 type stream struct {
 	server   *server
-	tenure   *tenure
+	term     *term
 	unlogged *unloggedWatch
 	calmAt   time.Time // when no commit before the start was seen waiting; zero if one was
 	startEnd position  // the end of the log when the stream started
@@ -77,7 +77,7 @@ func startStream(ctx context.Context, server *server) (*stream, error) {
 		return nil, err
 	}
 	s.progress = progress{applied: start, commits: 1, lastCommit: start, housekeeping: start}
-	s.life, s.stop = context.WithCancelCause(s.tenure.over)
+	s.life, s.stop = context.WithCancelCause(s.term.over)
 	go s.run()
 	return s, nil
 }
@@ -103,8 +103,8 @@ func (s *stream) startPosition(ctx context.Context) (position, error) {
 			return position{}, err
 		}
 	}
-	s.startEnd, s.tenure = end.position, s.server.primary.tenure()
-	if s.tenure.identity != end.identity {
+	s.startEnd, s.term = end.position, s.server.primary.term()
+	if s.term.identity != end.identity {
 		return position{}, errors.New("the primary changed")
 	}
 	return start, nil

@@ -192,7 +192,7 @@ func (s *server) account(ctx context.Context, db sqldb.Querier) string {
 type followed struct {
 	*table
 	server *server
-	tenure *tenure
+	term   *term
 }
 
-func (f followed) Table() doorlist.Table { return f.public(f.tenure.identity) }
+func (f followed) Table() doorlist.Table { return f.public(f.term.identity) }

@@ -158,7 +158,7 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 	if err != nil {
 		return nil, err
 	}
-	p.tenure, p.shows = s.primary.tenure(), s.showsOf(first, p.files)
+	p.term, p.shows = s.primary.term(), s.showsOf(first, p.files)
 	unshown := f.betweenPolls(ctx, func(ctx context.Context) (err error) {
 		p.shown, err = s.show(ctx, p.shows)
 		return err
@@ -187,7 +187,7 @@ func (f *triggers) catchUp(ctx context.Context) error {
 	}
 	// This comes last, since any of those queries may have found another primary.
 	for _, p := range f.Members() {
-		if cause := context.Cause(p.tenure.over); cause != nil {
+		if cause := context.Cause(p.term.over); cause != nil {
 			f.Lose(p, cause)
 		}
 	}
@@ -209,7 +209,7 @@ func (f *triggers) poll(ctx context.Context) error {
 	case errors.Is(err, changetable.ErrGap):
 		f.endRecording()
 		for _, p := range f.Members() {
-			f.Lose(p, cmp.Or(context.Cause(p.tenure.over), err))
+			f.Lose(p, cmp.Or(context.Cause(p.term.over), err))
 		}
 	default:
 		return fmt.Errorf("polling for changes: %w", err)
