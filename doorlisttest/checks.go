@@ -30,6 +30,7 @@ func checks[K doorlist.Key]() []check[K] {
 		{"InsertsAreSeenAtOnce", trial[K].insertsAreSeenAtOnce},
 		{"ValuesFollowTheTable", trial[K].valuesFollowTheTable},
 		{"RacingLoadsAreNotCached", trial[K].racingLoadsAreNotCached},
+		{"FreshReadsNeedNoSync", trial[K].freshReadsNeedNoSync},
 		{"StartsDuringWrites", trial[K].startsDuringWrites},
 	}
 }
@@ -157,6 +158,24 @@ func (t trial[K]) racingLoadsAreNotCached(ctx context.Context) error {
 				return err
 			})
 		})
+	})
+}
+
+// freshReadsNeedNoSync reads a cached row the moment that its update has returned.
+func (t trial[K]) freshReadsNeedNoSync(ctx context.Context) error {
+	key := t.Key(0)
+	if err := t.Insert(ctx, "0", key); err != nil {
+		return err
+	}
+	return t.withConfig(ctx, doorlist.Config[K, string]{Fresh: true}, func(g guard[K]) (err error) {
+		for round := 1; round <= 20 && err == nil; round++ {
+			err = steps(
+				func() error { return t.expectCached(ctx, g, key) },
+				func() error { return t.Update(ctx, key, strconv.Itoa(round)) },
+				func() error { return t.expect(ctx, g, key, strconv.Itoa(round)) },
+			)
+		}
+		return err
 	})
 }
 

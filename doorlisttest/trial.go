@@ -23,17 +23,14 @@ type trial[K doorlist.Key] struct {
 
 type guard[K doorlist.Key] = *doorlist.Guard[K, string]
 
-// start returns a guard that may still be building. The audit is off, since it
-// would repair what the source gets wrong.
-func (t trial[K]) start(ctx context.Context) (guard[K], error) {
-	return doorlist.New(ctx, doorlist.Config[K, string]{
-		Source: t.Source, Load: t.Load, LoadTimeout: t.patience, NoAudit: true, Logger: slog.New(slog.DiscardHandler),
-	})
-}
-
 // withGuard runs use on a guard that has gone live.
 func (t trial[K]) withGuard(ctx context.Context, use func(guard[K]) error) error {
-	g, err := t.start(ctx)
+	return t.withConfig(ctx, doorlist.Config[K, string]{}, use)
+}
+
+func (t trial[K]) withConfig(ctx context.Context, c doorlist.Config[K, string], use func(guard[K]) error) error {
+	c.Source, c.Load, c.LoadTimeout, c.Logger = t.Source, t.Load, t.patience, slog.New(slog.DiscardHandler)
+	g, err := doorlist.New(ctx, c)
 	if err != nil {
 		return fmt.Errorf("starting a guard: %w", err)
 	}
@@ -41,7 +38,11 @@ func (t trial[K]) withGuard(ctx context.Context, use func(guard[K]) error) error
 	if err := t.eventually(ctx, g.Ready); err != nil {
 		return fmt.Errorf("the guard did not go live (%s): %w", g.Stats().Reason, err)
 	}
-	return use(g)
+	// The audit repairs what it finds, so its count may be the only trace.
+	if err = use(g); err == nil && g.Stats().AuditMismatches > 0 {
+		return errors.New("the audit found writes that the source did not deliver")
+	}
+	return err
 }
 
 // eventually retries until try succeeds, and otherwise returns its last error.

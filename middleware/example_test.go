@@ -19,7 +19,7 @@ func Example() {
 	products, err := doorlist.New(ctx, doorlist.Config[int64, string]{
 		Source: faketable.Integers(100).NewFeed(), // in a real program, mysql.Table or its like
 		Load:   func(context.Context, []int64) (map[int64]string, error) { return nil, nil },
-		Logger: slog.New(slog.DiscardHandler), NoAudit: true,
+		Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -27,7 +27,7 @@ type site struct {
 func newSite[K doorlist.Key](t *testing.T, config middleware.Config) site {
 	s := site{t: t, table: faketable.Integers(10), mux: http.NewServeMux()}
 	guard, err := doorlist.New(t.Context(), doorlist.Config[K, string]{
-		Source: s.table.NewFeed(), NoAudit: true, Logger: slog.New(slog.DiscardHandler),
+		Source: s.table.NewFeed(), Logger: slog.New(slog.DiscardHandler),
 		Load: func(context.Context, []K) (map[K]string, error) {
 			t.Error("the middleware loaded a row")
 			return nil, nil

@@ -38,14 +38,15 @@ func (w writer) health(s doorlist.Stats) {
 		w.with("state", state.String()).gauge("state", "1 for the guard's state. Only a live guard rejects absent keys.", one(s.State == state))
 	}
 	for _, kind := range []doorlist.AlertKind{
-		doorlist.AlertFalsePositives, doorlist.AlertOpen, doorlist.AlertOverloaded, doorlist.AlertAuditMismatch,
+		doorlist.AlertFalsePositives, doorlist.AlertOpen, doorlist.AlertOverloaded, doorlist.AlertLoadsFailing, doorlist.AlertAuditMismatch,
 	} {
 		w.with("alert", string(kind)).gauge("alert", "1 while the alert is firing.", one(slices.Contains(s.Alerts, kind)))
 	}
 	w.gauge("ready", "1 once the guard has been live.", one(s.Ready))
 	w.counter("changes_total", "Changed keys that the feed reported.", s.Changes)
 	w.counter("audited_total", "Answers checked against the database.", s.Audited)
-	w.counter("audit_mismatches_total", "Answers that the audit found wrong.", s.AuditMismatches)
+	w.counter("audit_mismatches_total", "Answers that the audit or the sweep found wrong.", s.AuditMismatches)
+	w.gauge("sweep_age_seconds", "The age of the last full scan or sweep of the keys.", s.SweepAge.Seconds())
 }
 
 func (w writer) lookups(s doorlist.Stats) {

@@ -21,7 +21,7 @@ func TestSharedCacheFollowsAnnouncements(t *testing.T) {
 	var guards [2]*doorlist.Guard[int, string]
 	for i := range guards {
 		g, err := doorlist.New(ctx, doorlist.Config[int, string]{
-			Source: join(t, url, rows).Table, Load: rows.Load, NoAudit: true, Logger: quiet,
+			Source: join(t, url, rows).Table, Load: rows.Load, Logger: quiet,
 			Cache: rediscache.New(at.Client(t, url), rediscache.Options[string]{Variant: "row", Logger: quiet}),
 		})
 		at.Must(t, err)

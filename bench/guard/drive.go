@@ -47,6 +47,22 @@ func drive(callers, n int, limit time.Duration, op func(i int) error) (float64, 
 	return float64(done.Load()) / time.Since(began).Seconds(), err
 }
 
+// lightFlood is arrivals a second.
+const lightFlood = 1000
+
+// arrive calls op for d at random times, each on a goroutine of its own: unlike
+// callers in a loop, these do not wait for their answers.
+func arrive(perSecond int, d time.Duration, op func(i int) error) error {
+	var group errgroup.Group
+	began := time.Now()
+	for i, due := 0, time.Duration(0); due < d; i++ {
+		time.Sleep(time.Until(began.Add(due)))
+		group.Go(func() error { return op(i) })
+		due += time.Duration(rand.ExpFloat64() * float64(time.Second) / float64(perSecond))
+	}
+	return group.Wait()
+}
+
 // untimed is the limit of a drive that must use all its keys.
 const untimed = time.Hour
 

@@ -62,20 +62,16 @@ func (f feed) measure(ctx context.Context, l *lab) error {
 		return err
 	}
 	defer db.Close()
-	plan, err := db.PlanSetup(ctx, "uuids", "id")
-	if err == nil {
-		err = db.Apply(ctx, plan)
-	}
-	load, loadErr := db.JSONLoader(ctx, "uuids", "id", []string{"name"})
+	err = install(ctx, db, "uuids")
 	keys, keysErr := column[string](ctx, f.direct, "SELECT id FROM uuids")
 	f.direct.SetMaxOpenConns(32)
 	f.direct.SetMaxIdleConns(32)
 	one, prepareErr := f.direct.PrepareContext(ctx, "SELECT name FROM uuids WHERE id = "+f.placeholder)
-	if err := errors.Join(err, loadErr, keysErr, prepareErr); err != nil {
+	if err := errors.Join(err, keysErr, prepareErr); err != nil {
 		return err
 	}
 	defer one.Close()
-	g, err := liveGuard(ctx, doorlist.Config[string, json.RawMessage]{Source: db.Table("uuids", "id"), Load: load, CacheSize: 1})
+	g, err := liveGuard(ctx, doorlist.Config[string, json.RawMessage]{Source: db.Table("uuids", "id"), Columns: []string{"name"}, CacheSize: 1})
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,9 @@ func run(ctx context.Context, r *report.Report) (err error) {
 		func() error { return reads(ctx, l, stringKeys()) },
 		func() error { return withTable(ctx, l, denseIDs(), []string{"commit", "invalidation"}, writes) },
 		func() error { return withTable(ctx, l, denseIDs(), []string{"Redis"}, redisFaults) },
+		func() error { return withTable(ctx, l, sparseIDs(), []string{"connections", "sweep"}, upkeep) },
+		func() error { return triggerWriters(ctx, l) },
+		func() error { return schemas(ctx, l) },
 		func() error { return startUps(ctx, l) },
 		func() error { return wide(ctx, l) },
 	} {

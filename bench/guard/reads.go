@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bench/internal/report"
+	"github.com/doorlist-go/doorlist/mysql"
 )
 
 const hotKeys = 100_000
@@ -17,8 +19,9 @@ func reads[K key](ctx context.Context, l *lab, shape keyShape[K]) error {
 		name    string
 		measure func(context.Context, *table[K], string) error
 	}{
-		{"warm reads", warmReads[K]}, {"flood", floods[K]}, {"MaxLag flood", maxLagFlood[K]},
-		{"one absent key", oneAbsentKey[K]}, {"cold read", coldRead[K]},
+		{"warm reads", warmReads[K]}, {"flood", floods[K]}, {"absent keys", loops[K]}, {"random arrivals", randomArrivals[K]},
+		{"MaxLag flood", maxLagFlood[K]},
+		{"one absent key", oneAbsentKey[K]}, {"cold read", coldRead[K]}, {"Fresh reads", freshReads[K]},
 	} {
 		name := part.name + ", " + shape.name
 		err := withTable(ctx, l, shape, []string{name}, func(ctx context.Context, t *table[K]) error { return part.measure(ctx, t, name) })
@@ -73,7 +76,7 @@ func warmReads[K key](ctx context.Context, t *table[K], name string) error {
 	if err != nil {
 		return err
 	}
-	peers := append([]peer[K]{{"filter + otter", t.filterAndOtter(0.01), report.AtLeast(2)}, {"otter", t.otter(), report.AtLeast(0.8)}}, slow...)
+	peers := append([]peer[K]{{"filter + otter", t.filterAndOtter(0.01), report.AtLeast(2)}, {"otter", t.otter(), report.AtLeast(1.2)}}, slow...)
 	for _, p := range append(peers, peer[K]{get: g.Get}) {
 		if _, err := drive(32, len(hot), untimed, func(i int) error { return found(ctx, p.get, hot[i]) }); err != nil {
 			return err
@@ -101,29 +104,22 @@ func (l *lab) counted(ctx context.Context, trial report.Trial, total, perSecond 
 	}
 }
 
-func floods[K key](ctx context.Context, t *table[K], name string) error {
-	g, err := t.guard(ctx, config[K]{})
+func freshReads[K key](ctx context.Context, t *table[K], name string) error {
+	g, err := t.guard(ctx, config[K]{Fresh: true})
 	if err != nil {
 		return err
 	}
 	defer g.Close()
-	slow, err := t.slowPeers(ctx, t.keys[:1000])
-	if err != nil {
+	hot := t.keys[:hotKeys/10]
+	if _, err := readAll(ctx, g.Get, hot); err != nil {
 		return err
 	}
-	var total, perSecond []float64
-	absent := t.absent(1 << 24) // made beforehand, so that the time counted is all flood
-	used := 0
-	ours := t.counted(ctx, func() (float64, error) {
-		used += 1 << 20
-		return drive(1000, 1<<20, 2*t.trial, func(i int) error { return notFound(ctx, g.Get, absent(used%(1<<24)+i)) })
-	}, &total, &perSecond)
-	err = t.race(name, ours, append([]peer[K]{{"otter", t.otter(), report.AtLeast(15)}}, slow...),
-		func(get getter[K]) report.Trial { return t.flood(ctx, get, t.trial) })
-	if err == nil {
-		t.Bound(name, "queries/s", report.Median(perSecond), report.AtMost(1000))
+	trial := func(get getter[K]) report.Trial {
+		return func() (float64, error) {
+			return drive(200, 1<<40, t.trial, func(i int) error { return found(ctx, get, hot[i%len(hot)]) })
+		}
 	}
-	return err
+	return t.race(name+", 200 callers", trial(g.Get), []peer[K]{{"a query each", t.query, report.AtLeast(20)}}, trial)
 }
 
 func maxLagFlood[K key](ctx context.Context, t *table[K], name string) error {
@@ -170,10 +166,9 @@ func oneAbsentKey[K key](ctx context.Context, t *table[K], name string) error {
 		}
 	}
 	const idle = 3 * time.Millisecond
-	m, err := t.Medians(latency(g.Get, idle), latency(t.query, idle), latency(g.Get, 0), latency(t.query, 0))
+	m, err := t.Medians(latency(g.Get, idle), latency(t.query, idle))
 	if err == nil {
 		t.Compare(report.Row{Name: name, Unit: "µs", Ours: m[0], Peer: "a direct query", Theirs: m[1]}, report.AtMost(3))
-		t.Compare(report.Row{Name: name + ", in a serial loop", Unit: "µs", Ours: m[2], Peer: "a direct query", Theirs: m[3]}, report.Target{})
 	}
 	return err
 }
@@ -184,15 +179,25 @@ func coldRead[K key](ctx context.Context, t *table[K], name string) error {
 		return err
 	}
 	defer g.Close()
+	mapped, err := liveGuard(ctx, config[K]{Source: mysql.Table[K](t.db, t.table, "id"), CacheSize: cacheSize})
+	if err != nil {
+		return err
+	}
+	defer mapped.Close()
 	keys := t.keys[:len(t.keys)/10]
 	var ourQueries, theirQueries, ignored []float64
-	m, err := t.Medians(func() (float64, error) {
-		g.Invalidate(keys...)
-		return t.counted(ctx, func() (float64, error) { return readAll(ctx, g.Get, keys) }, &ourQueries, &ignored)()
-	}, t.counted(ctx, func() (float64, error) { return readAll(ctx, t.otter(), keys) }, &theirQueries, &ignored))
+	cold := func(g *doorlist.Guard[K, product], queries *[]float64) report.Trial {
+		return func() (float64, error) {
+			g.Invalidate(keys...)
+			return t.counted(ctx, func() (float64, error) { return readAll(ctx, g.Get, keys) }, queries, &ignored)()
+		}
+	}
+	m, err := t.Medians(cold(g, &ourQueries), cold(mapped, new([]float64)),
+		t.counted(ctx, func() (float64, error) { return readAll(ctx, t.otter(), keys) }, &theirQueries, &ignored))
 	if err == nil {
-		t.Compare(report.Row{Name: name, Unit: "keys/s", Ours: m[0], Peer: "otter", Theirs: m[1]}, report.AtLeast(3))
-		t.Compare(report.Row{Name: name, Unit: "queries", Ours: report.Median(ourQueries), Peer: "otter", Theirs: report.Median(theirQueries)}, report.AtMost(0.2))
+		t.Compare(report.Row{Name: name, Unit: "keys/s", Ours: m[0], Peer: "otter", Theirs: m[2]}, report.AtLeast(4))
+		t.Compare(report.Row{Name: name, Unit: "queries", Ours: report.Median(ourQueries), Peer: "otter", Theirs: report.Median(theirQueries)}, report.AtMost(0.1))
+		t.Compare(report.Row{Name: name + ", no Load", Unit: "keys/s", Ours: m[1], Peer: "a hand-written Load", Theirs: m[0]}, report.AtLeast(0.85))
 	}
 	return err
 }

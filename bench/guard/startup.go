@@ -88,8 +88,8 @@ func startUp[K key](ctx context.Context, l *lab, shape keyShape[K], rows int) er
 	if err != nil {
 		return err
 	}
-	l.Compare(report.Row{Name: "start-up" + size, Unit: "ms", Ours: m[0], Peer: "a bare key scan", Theirs: m[1]}, report.Faster(0.8))
-	l.Compare(report.Row{Name: "rebuild" + size, Unit: "ms", Ours: report.Median(rebuilds), Peer: "a bare key scan", Theirs: m[1]}, report.Faster(0.8))
+	l.Compare(report.Row{Name: "start-up" + size, Unit: "ms", Ours: m[0], Peer: "a bare key scan", Theirs: m[1]}, report.Faster(0.7))
+	l.Compare(report.Row{Name: "rebuild" + size, Unit: "ms", Ours: report.Median(rebuilds), Peer: "a bare key scan", Theirs: m[1]}, report.Faster(0.7))
 
 	out, err := exec.CommandContext(ctx, os.Args[0], peakMemoryCommand, l.mariadb.URL(), table).CombinedOutput()
 	var peak, filter float64

@@ -20,7 +20,7 @@ func wide(ctx context.Context, l *lab) error {
 		measure func(context.Context, *table[int64], string) error
 	}{
 		{"working set of 10 caches", largeWorkingSet}, {"GetMany", getMany}, {"Redis tier", redisTier},
-		{"50 tables", manyTables}, {"during a rebuild", duringRebuild}, {"delay", delayed},
+		{"during a rebuild", duringRebuild}, {"delay", delayed},
 		{"one large transaction", largeTransaction},
 	} {
 		name := "wide: " + part.name
@@ -102,29 +102,6 @@ func redisTier(ctx context.Context, t *table[int64], name string) error {
 		}
 	}
 	return nil
-}
-
-func manyTables(ctx context.Context, t *table[int64], name string) error {
-	var gets []getter[int64]
-	for i := range 50 {
-		small := fmt.Sprint("small", i)
-		if err := t.create(ctx, small, t.column, t.expression, 1000); err != nil {
-			return err
-		}
-		g, err := t.guard(ctx, config[int64]{Source: mysql.Table[int64](t.db, small, "id")})
-		if err != nil {
-			return err
-		}
-		defer g.Close()
-		gets = append(gets, g.Get)
-	}
-	spread := func(ctx context.Context, k int64) (product, error) { return gets[k%50](ctx, k) }
-	var total, perSecond []float64
-	err := t.versus(name+", flood", "one of them", t.counted(ctx, t.flood(ctx, spread, t.trial), &total, &perSecond), t.flood(ctx, gets[0], t.trial))
-	if err == nil {
-		t.Bound(name+", flood", "queries/s", report.Median(perSecond), report.AtMost(1000))
-	}
-	return err
 }
 
 func duringRebuild(ctx context.Context, t *table[int64], name string) error {

@@ -50,10 +50,9 @@ func commits(ctx context.Context, t *table[int64]) error {
 		}
 		defer g.Close()
 		var group errgroup.Group
-		group.Go(func() error { // one caller who never rests takes every barrier there is
-			absent := t.absent(1 << 20)
-			_, err := drive(1, 1<<20, 2*t.trial, func(i int) error { return notFound(ctx, g.Get, absent(i)) })
-			return err
+		absent := t.absent(1 << 20)
+		group.Go(func() error { // the lightest flood that takes every barrier there is
+			return arrive(lightFlood, 2*t.trial, func(i int) error { return notFound(ctx, g.Get, absent(i)) })
 		})
 		rate, err := write()
 		return rate, errors.Join(err, group.Wait())
@@ -67,7 +66,7 @@ func commits(ctx context.Context, t *table[int64]) error {
 		return rate, errors.Join(err, stop())
 	}
 	for _, durable := range []bool{true, false} {
-		name := "commits beside barriers, " + map[bool]string{true: "synced", false: "not synced"}[durable]
+		name := "commits under a flood, " + map[bool]string{true: "synced", false: "not synced"}[durable]
 		if !t.Wants(name) {
 			continue
 		}
@@ -78,8 +77,8 @@ func commits(ctx context.Context, t *table[int64]) error {
 		if err != nil {
 			return err
 		}
-		t.Compare(report.Row{Name: name, Unit: "commits/s", Ours: m[0], Peer: "no guard", Theirs: m[1]}, report.AtLeast(0.9))
-		t.Compare(report.Row{Name: name, Unit: "commits/s", Ours: m[0], Peer: "an idle follower", Theirs: m[2]}, report.Target{})
+		t.Compare(report.Row{Name: name, Unit: "commits/s", Ours: m[0], Peer: "no guard", Theirs: m[1]}, report.Target{})
+		t.Compare(report.Row{Name: name, Unit: "commits/s", Ours: m[0], Peer: "an idle follower", Theirs: m[2]}, report.AtLeast(0.97))
 	}
 	return t.setDurable(ctx, false)
 }
@@ -186,7 +185,7 @@ func invalidation(ctx context.Context, t *table[int64]) error {
 		return watch.p99(ctx, t)
 	})
 	if err == nil {
-		t.Compare(report.Row{Name: name, Unit: "µs", Ours: m[0], Peer: "a bare log reader", Theirs: m[1]}, report.AtMost(3))
+		t.Compare(report.Row{Name: name, Unit: "µs", Ours: m[0], Peer: "a bare log reader", Theirs: m[1]}, report.AtMost(2))
 	}
 	return err
 }

@@ -161,7 +161,7 @@ type Guard[K doorlist.Key] struct {
 func (p Process[K]) Guard(t testing.TB) Guard[K] {
 	t.Helper()
 	g, err := doorlist.New(t.Context(), doorlist.Config[K, string]{
-		Source: p.Table, Load: p.Rows.Load, NoAudit: true, Logger: slog.New(slog.DiscardHandler),
+		Source: p.Table, Load: p.Rows.Load, Logger: slog.New(slog.DiscardHandler),
 	})
 	Must(t, err)
 	t.Cleanup(func() { g.Close() })

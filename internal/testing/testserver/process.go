@@ -154,6 +154,13 @@ func (p *Process) spawn() (<-chan struct{}, error) {
 	return exited, nil
 }
 
+// CPU returns the processor time that the server has used. It is 0 except on Linux.
+func (p *Process) CPU() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cpuTime(p.pid)
+}
+
 // Signal sends a signal to the server's main process.
 func (p *Process) Signal(sig os.Signal) error {
 	p.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -63,6 +64,20 @@ func livingChildren(pid int) (children []int) {
 		}
 	}
 	return children
+}
+
+// cpuTime adds up the threads of a process and its children. Those that have ended do not count.
+func cpuTime(pid int) (total time.Duration) {
+	for _, process := range append(livingChildren(pid), pid) {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process))
+		for _, thread := range threads {
+			var ran time.Duration
+			stat, _ := os.ReadFile(thread)
+			_, _ = fmt.Sscan(string(stat), &ran)
+			total += ran
+		}
+	}
+	return total
 }
 
 // status returns a process's state, which is X if it has gone, and its parent.

@@ -16,6 +16,15 @@ type fault struct {
 	inject func(*run)
 	// harmless says that the guards must stay live and make no errors throughout.
 	harmless bool
+	// sparesDatabase says that the application's writers must notice nothing.
+	sparesDatabase bool
+}
+
+func outsideDatabase(faults []fault) []fault {
+	for i := range faults {
+		faults[i].sparesDatabase = true
+	}
+	return faults
 }
 
 // linger lets a fault last. One time in four it outlasts the second for which a

@@ -70,6 +70,18 @@ func (h *history) acknowledge(key int, now moment) {
 	}
 }
 
+// observe records a linearizable read that ended at now. Whatever came before the
+// first state that it can have seen is over, even if no commit has returned since.
+func (h *history) observe(key int, answer value, began, now moment) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	states := h.states[key]
+	seen := slices.IndexFunc(states, func(s state) bool { return s.value == answer && s.until >= began })
+	for i := seen - 1; i >= 0 && states[i].until > now; i-- {
+		states[i].until = now
+	}
+}
+
 // current returns the key's value, or false if a write's outcome is unknown.
 func (h *history) current(key int) (value, bool) {
 	h.mu.RLock()
@@ -121,6 +133,9 @@ func TestHistory(t *testing.T) {
 	h.send(1, 6, 50)
 	h.acknowledge(1, 60)
 
+	h.send(2, 8, 10)
+	h.observe(2, 8, 15, 20)
+
 	for _, c := range []struct {
 		key            int
 		answer         value
@@ -137,6 +152,8 @@ func TestHistory(t *testing.T) {
 		{1, 5, 61, 99, errStale},
 		{1, absent, 61, 99, errHidden},
 		{1, 7, 0, 99, errStale},
+		{2, absent, 19, 25, nil},
+		{2, absent, 21, 25, errHidden},
 	} {
 		if err := h.judge(c.key, c.answer, c.oldest, c.newest); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v", c, err)

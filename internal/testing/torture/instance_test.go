@@ -89,12 +89,8 @@ func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
 		return nil, err
 	}
 	closers = append(closers, db.Close)
-	load, err := db.JSONLoader(ctx, "t", "k", []string{"v"})
-	if err != nil {
-		return nil, err
-	}
 	config := doorlist.Config[string, json.RawMessage]{
-		Source: db.Table("t", "k"), Load: dawdling(load), Logger: in.log.With("guard", in.number),
+		Source: dawdling(db.Table("t", "k")), Columns: []string{"v"}, Fresh: in.fresh(), Logger: in.log.With("guard", in.number),
 	}
 	if in.cache.url != "" {
 		client, err := redisurl.Open(in.cache.url)
@@ -115,15 +111,25 @@ func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
 	return l, nil
 }
 
-// dawdling holds some results back, so that writes often overtake a load.
-func dawdling(load doorlist.LoadFunc[string, json.RawMessage]) doorlist.LoadFunc[string, json.RawMessage] {
-	var calls atomic.Int64
-	return func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-		if calls.Add(1)%5 == 0 {
-			defer time.Sleep(20 * time.Millisecond)
-		}
-		return load(ctx, keys)
+// fresh reports whether every lookup of the instance must be linearizable.
+func (in *instance) fresh() bool { return in.number == 1 }
+
+// A dawdler holds some results back, so that writes often overtake a load.
+type dawdler struct {
+	doorlist.Source[string]
+	doorlist.Reader
+	calls *atomic.Int64
+}
+
+func dawdling(source doorlist.Source[string]) dawdler {
+	return dawdler{source, source.(doorlist.Reader), new(atomic.Int64)}
+}
+
+func (d dawdler) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	if d.calls.Add(1)%5 == 0 {
+		defer time.Sleep(20 * time.Millisecond)
 	}
+	return d.Reader.Read(ctx, query, each)
 }
 
 // read makes one lookup, or one batch of them.
@@ -239,6 +245,7 @@ func (in *instance) lookUp(ctx context.Context, keys []int, random *rand.Rand) (
 			continue
 		case json.Unmarshal(result.Value, &row) != nil || row.V == absent:
 			row.V = -1 // which no key ever holds
+		case in.fresh():
 		case result.Stale:
 			oldest = synced
 		default:
@@ -247,6 +254,8 @@ func (in *instance) lookUp(ctx context.Context, keys []int, random *rand.Rand) (
 		in.report.answers[result.Tier].Add(1)
 		if err := in.history.judge(keys[i], row.V, oldest, ended); err != nil {
 			in.report.wrong(fmt.Errorf("guard %d, tier %v, lookup at %v: %w", in.number, result.Tier, began, err))
+		} else if in.fresh() {
+			in.history.observe(keys[i], row.V, began, ended)
 		}
 	}
 	if failure != nil {

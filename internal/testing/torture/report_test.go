@@ -25,15 +25,16 @@ type report struct {
 	errors, commits, failedWrites atomic.Int64
 	troubles                      atomic.Int64 // errors, and sightings of a guard that is not live
 
-	hidden, stale, disturbances, slowRecoveries atomic.Int64 // each fails the run
+	hidden, stale, disturbances, slowRecoveries, harmedWrites atomic.Int64 // each fails the run
 
 	// These belong to the test's goroutine.
 	faults            int
 	byFault           map[string]faultFigures
 	scans, mismatches uint64
 
-	mu    sync.Mutex
-	lines []string
+	mu     sync.Mutex
+	lines  []string
+	writes []time.Duration // those made with no fault in the database
 }
 
 type faultFigures struct {
@@ -67,6 +68,12 @@ func (r *report) fail(count *atomic.Int64, err error) {
 	if count.Add(1) <= shownFailures {
 		r.Errorf("%v\n%s", err, r.recent())
 	}
+}
+
+func (r *report) watchWrite(took time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.writes = append(r.writes, took)
 }
 
 func (r *report) wrong(err error) {
@@ -108,6 +115,10 @@ func (r *report) print(rows int, took time.Duration) {
 	}
 	fmt.Fprintf(&out, "and %d errors)\n", r.errors.Load())
 	fmt.Fprintf(&out, "%d rows hidden, %d values left stale, %d audit mismatches\n", r.hidden.Load(), r.stale.Load(), r.mismatches)
+	if slices.Sort(r.writes); len(r.writes) > 0 {
+		n := len(r.writes)
+		fmt.Fprintf(&out, "%d writes watched: %d harmed, p99 %v, the slowest %v\n", n, r.harmedWrites.Load(), r.writes[n*99/100], r.writes[n-1])
+	}
 	if *long {
 		fmt.Fprintf(&out, "%d errors or open guards between faults, %d slow recoveries\n", r.disturbances.Load(), r.slowRecoveries.Load())
 	}

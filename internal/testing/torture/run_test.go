@@ -41,6 +41,8 @@ type run struct {
 	log    *slog.Logger
 	// spell is odd while the guards must be live and make no errors.
 	spell atomic.Int64
+	// writersSpell is odd while the application's writes must succeed, and promptly.
+	writersSpell atomic.Int64
 }
 
 func newRun(t *testing.T, s scenario, size size, seed uint64) *run {
@@ -94,12 +96,12 @@ func (r *run) torture() {
 }
 
 func (r *run) chooseFaults() []fault {
-	faults := slices.Concat(tableFaults(), guardFaults(), r.server.faults)
+	faults := slices.Concat(tableFaults(), outsideDatabase(guardFaults()), r.server.faults)
 	if r.server.addr != "" {
-		faults = append(faults, networkFaults()...)
+		faults = append(faults, outsideDatabase(networkFaults())...)
 	}
 	if r.redis != nil {
-		faults = slices.Concat(r.cache.faults, guardFaults(), []fault{{name: "table swapped", inject: swapTable}})
+		faults = slices.Concat(outsideDatabase(r.cache.faults), outsideDatabase(guardFaults()), []fault{{name: "table swapped", inject: swapTable}})
 	}
 	wanted, err := regexp.Compile(*only)
 	r.must(err)
@@ -133,7 +135,7 @@ func (r *run) startWorkers() (stop func()) {
 		repeat(func(context.Context, *rand.Rand) { in.watch(); time.Sleep(20 * time.Millisecond) })
 	}
 	return func() {
-		r.endCalm()
+		end(&r.spell)
 		cancel()
 		workers.Wait()
 	}
@@ -143,18 +145,18 @@ func (r *run) strike(f fault) {
 	r.log.Info("fault", "name", f.name)
 	r.report.faults++
 	if !f.harmless {
-		r.endCalm()
+		end(&r.spell)
+	}
+	if !f.sparesDatabase {
+		end(&r.writersSpell)
 	}
 	f.inject(r)
 	r.log.Info("fault over")
 	r.recover(f.name, r.recovery)
 }
 
-func (r *run) endCalm() {
-	if r.spell.Load()%2 == 1 {
-		r.spell.Add(1)
-	}
-}
+func begin(spell *atomic.Int64) { spell.Add(1 - spell.Load()%2) }
+func end(spell *atomic.Int64)   { spell.Add(spell.Load() % 2) }
 
 // disturbed notes something that must not happen between faults, and that was
 // seen by an operation which began in the given spell.
@@ -186,11 +188,10 @@ func (r *run) recover(from string, limit time.Duration) {
 		})
 	})
 	r.report.recovered(from, took, r.now()-ended)
-	if r.spell.Load()%2 == 0 {
-		r.spell.Add(1)
-	}
+	begin(&r.spell)
 	r.sweep()
 	r.eventually("a calm spell", func(context.Context) error { return r.untroubled(func() { time.Sleep(calmSpell) }) })
+	begin(&r.writersSpell) // only now has the pool shed the connections that the fault broke
 	if r.redis != nil {
 		for _, in := range r.instances {
 			r.eventually("an answer from Redis", in.answersFrom(doorlist.TierShared))

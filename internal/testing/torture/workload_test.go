@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Keys are numbered. The table starts with those below size.rows. Hot keys lie
@@ -18,6 +19,9 @@ const (
 	hotKeys  = 240
 	warmKeys = 3000
 )
+
+// maxWrite is the longest that a write may take, whatever happens to the guards.
+const maxWrite = time.Second
 
 // writes is what the writers share.
 type writes struct {
@@ -128,8 +132,21 @@ func (r *run) write(writer int, random *rand.Rand) {
 			r.change(&tx, key, other, random)
 		}
 	}
-	if err := r.commit(tx, random.IntN(20) == 0); err != nil {
+	spell, began := r.writersSpell.Load(), r.now()
+	err := r.commit(tx, random.IntN(20) == 0)
+	took := r.now() - began
+	if err != nil {
 		r.report.failedWrites.Add(1)
+	}
+	if spell%2 == 0 || r.writersSpell.Load() != spell {
+		return
+	}
+	r.report.watchWrite(took)
+	if err == nil && took > maxWrite && r.strict {
+		err = fmt.Errorf("it took %v", took)
+	}
+	if err != nil {
+		r.report.fail(&r.report.harmedWrites, fmt.Errorf("a write, with no fault in the database: %w", err))
 	}
 }
 

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/bench/internal/report"
+	"github.com/doorlist-go/doorlist/internal/app/database"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
+)
+
+// A schema is some small tables on one feed of a server.
+type schema struct {
+	name   string
+	server *testserver.Process
+	url    string
+	feed   database.Feed
+	tables []string
+}
+
+const smallTable = "CREATE TABLE %s (id BIGINT PRIMARY KEY, name TEXT, price BIGINT)"
+
+// schemas measures whether a guard's cost to the server grows with the schema.
+func schemas(ctx context.Context, l *lab) error {
+	tableCount, partitionCount := 200, 1000
+	if l.Quick {
+		tableCount, partitionCount = 20, 100
+	}
+	if !l.Wants("200 tables", "1000 partitions") {
+		return nil
+	}
+	postgres, err := testserver.StartPostgres(ctx)
+	if err != nil {
+		return err
+	}
+	defer postgres.Close()
+	owner, err := postgres.CreateDatabase(ctx, "shop")
+	if err != nil {
+		return err
+	}
+	defer owner.Close()
+
+	var tables []string
+	statements := []string{fmt.Sprintf(smallTable, "parted") + " PARTITION BY HASH (id)"}
+	for i := range partitionCount {
+		statements = append(statements, fmt.Sprintf("CREATE TABLE part%d PARTITION OF parted FOR VALUES WITH (MODULUS %d, REMAINDER %[1]d)", i, partitionCount))
+	}
+	for i := range tableCount {
+		tables = append(tables, fmt.Sprint("small", i))
+		statements = append(statements, fmt.Sprintf(smallTable, tables[i]))
+	}
+	if err := errors.Join(execAll(ctx, owner, statements), execAll(ctx, l.mariadb.Admin, statements[1+partitionCount:])); err != nil {
+		return err
+	}
+
+	postgresURL := postgres.URL("postgres", postgres.Addr(), "shop")
+	for _, feed := range []database.Feed{database.Log, database.Triggers} {
+		for _, s := range []schema{
+			{fmt.Sprintf("%d tables, MariaDB", tableCount), l.mariadb.Process, l.mariadb.AdminURL(), feed, tables},
+			{fmt.Sprintf("%d tables, PostgreSQL", tableCount), postgres.Process, postgresURL, feed, tables},
+			{fmt.Sprintf("%d partitions, PostgreSQL", partitionCount), postgres.Process, postgresURL, feed, []string{"parted"}},
+		} {
+			s.name += " " + string(feed)
+			if err := s.measure(ctx, l, tables[0]); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func execAll(ctx context.Context, db *sql.DB, statements []string) (err error) {
+	for i := 0; i < len(statements) && err == nil; i++ {
+		_, err = db.ExecContext(ctx, statements[i])
+	}
+	return err
+}
+
+func (s schema) measure(ctx context.Context, l *lab, lone string) error {
+	db, err := database.Open(ctx, s.url, s.feed)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(install(ctx, db, append(s.tables, lone)...), db.Close()); err != nil {
+		return err
+	}
+	var starts, idles []float64
+	flooded := func(tables []string, starts, idles *[]float64) report.Trial {
+		return func() (cost float64, err error) {
+			began := time.Now()
+			err = s.withGuards(ctx, tables, func(gets []getter[string]) error {
+				*starts = append(*starts, time.Since(began).Seconds())
+				err := floodTables(ctx, l.trial/5, gets...) // the server plans its queries
+				cost = s.cpu(func() { err = errors.Join(err, floodTables(ctx, l.trial, gets...)) })
+				if idles != nil {
+					*idles = append(*idles, s.cpu(func() { time.Sleep(2 * l.trial) }))
+				}
+				return err
+			})
+			return cost, err
+		}
+	}
+	m, err := l.Medians(flooded(s.tables, &starts, &idles), flooded([]string{lone}, new([]float64), nil))
+	if err == nil {
+		l.Compare(report.Row{Name: s.name + ", flood", Unit: "% of a core", Ours: m[0], Peer: "one table", Theirs: m[1]}, report.AtMost(2))
+		l.Bound(s.name+", idle", "% of a core", report.Median(idles), report.AtMost(2))
+		l.Bound(s.name+", start", "s", report.Median(starts), report.AtMost(3))
+	}
+	return err
+}
+
+// cpu returns the share of a core that the server used during work, in per cent.
+func (s schema) cpu(work func()) float64 {
+	before, began := s.server.CPU(), time.Now()
+	work()
+	return 100 * float64(s.server.CPU()-before) / float64(time.Since(began))
+}
+
+// withGuards starts a guard for each table, all at once as "doorlist serve" does.
+func (s schema) withGuards(ctx context.Context, tables []string, use func([]getter[string]) error) error {
+	db, err := database.Open(ctx, s.url, s.feed)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	guards := make([]*doorlist.Guard[string, product], len(tables))
+	var starting errgroup.Group
+	for i, table := range tables {
+		starting.Go(func() (err error) {
+			guards[i], err = liveGuard(ctx, config[string]{Source: db.Table(table, "id")})
+			return err
+		})
+	}
+	err = starting.Wait()
+	var gets []getter[string]
+	for _, g := range guards {
+		if g != nil {
+			defer g.Close()
+			gets = append(gets, g.Get)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return use(gets)
+}
+
+// floodTables spreads a light flood over tables of integer keys.
+func floodTables(ctx context.Context, d time.Duration, gets ...getter[string]) error {
+	return arrive(lightFlood, d, func(i int) error {
+		return notFound(ctx, gets[i%len(gets)], strconv.FormatInt(1<<40+rand.Int64N(1<<60), 10))
+	})
+}
