@@ -7,7 +7,7 @@ import (
 	"github.com/doorlist-go/doorlist/setup"
 )
 
-// pagesRead counts the pages that the feed's one connection asks for during work.
+// pagesRead counts the pages that the feed's connection asks for during work.
 func (f *fixture) pagesRead(work func()) int64 {
 	f.Helper()
 	count := func() (n int64) {

@@ -3,14 +3,16 @@ package postgres
 import (
 	"fmt"
 	"testing"
+	"time"
 )
 
 // settled follows a table, and passes barriers until they no longer compare
 // fingerprints, so that what is noticed next is noticed by the quick look.
 func (f *fixture) settled(table, key string) *recorder {
 	f.Helper()
-	f.db.control.resize(1)
+	f.db.control.SetMaxIdleConns(1) // a new connection causes a comparison
 	r := f.follow(table, key)
+	f.survey().made = time.Time{}
 	f.expect(r)
 	return r
 }
@@ -133,4 +135,55 @@ func TestDDLOnOnePartitionIsNoticed(t *testing.T) {
 			f.expectLost(r)
 		}
 	})
+}
+
+func TestDDLOnATableThatJustJoinedIsNoticed(t *testing.T) {
+	t.Parallel()
+	onBothFeeds(t, func(t *testing.T, kind feedKind) {
+		f := newFixture(t, kind)
+		f.create("first")
+		f.create("t")
+		first := f.settled("first", "")
+		f.survey().made = time.Now().Add(time.Hour)
+		r := f.follow("t", "")
+		f.exec("TRUNCATE t")
+		f.expectLost(r)
+		f.expect(first)
+	})
+}
+
+// outlastWatchdog returns once the watchdog has passed all that is logged so far.
+func (f *fixture) outlastWatchdog() {
+	f.Helper()
+	f.ok(f.db.feed.CatchUp(f.ctx))
+	s, _ := f.db.feed.(*logFeed).current()
+	applied := s.applied.Load()
+	f.until("the watchdog", func() bool { return s.releasing.Load() >= applied || s.err() != nil })
+}
+
+func TestLargeTransactionElsewhereLosesNothing(t *testing.T) {
+	f := newFixture(t, viaLog)
+	f.create("t")
+	r := f.follow("t", "")
+	f.set("max_wal_size", "2MB")
+	f.begin("SELECT pg_logical_emit_message(true, 'test', repeat('x', 12000000))")
+	f.exec("INSERT INTO t VALUES (1)")
+	f.outlastWatchdog()
+	f.expect(r, "+1")
+}
+
+func TestTransactionTimeoutSparesTheStream(t *testing.T) {
+	f := newFixture(t, viaLog)
+	if f.db.server.Load().version < 17_00_00 {
+		t.Skip("this version has no transaction_timeout")
+	}
+	f.create("t")
+	f.admin("ALTER ROLE doorlist IN DATABASE " + f.name + " SET transaction_timeout = '1s'")
+	open := f.begin("INSERT INTO t VALUES (1)")
+	f.fails(f.followErr("t"), "waiting")
+	s, _ := f.db.feed.(*logFeed).current()
+	f.exec("SELECT pg_sleep(1.5)")
+	f.ok(open.Commit())
+	f.follow("t", "")
+	f.ok(s.err())
 }

@@ -35,13 +35,12 @@ func (db *DB) keyTypeOf(ctx context.Context, t *table) (*keyType, error) {
 		k.kind = doorlist.Signed
 		return k, nil
 	case byteaType:
-		k.exact = onlySpelling
 		return k, nil
 	case "pg_catalog.uuid":
 		k.identify, k.exact = identifyUUID, canonicalUUID
 		return k, nil
 	case "pg_catalog.text", "pg_catalog.varchar":
-		k.identify, k.exact = identifyText, onlySpelling
+		k.identify, k.exact = identifyText, func(string) bool { return true }
 	case "pg_catalog.bpchar":
 		k.identify = func(dst []byte, key string) ([]byte, error) { return identifyText(dst, strings.TrimRight(key, " ")) }
 		k.exact = func(key string) bool { return !strings.HasSuffix(key, " ") }
@@ -125,8 +124,6 @@ func validText(key string) error {
 func identifyText(dst []byte, key string) ([]byte, error) {
 	return append(dst, key...), validText(key)
 }
-
-func onlySpelling(string) bool { return true }
 
 // canonicalUUID reports whether a valid UUID is spelled as the server prints it.
 func canonicalUUID(key string) bool {

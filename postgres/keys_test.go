@@ -147,7 +147,7 @@ func checkEquality(f *fixture, column string, draw func(*rand.Rand) string, leas
 		if rowsOf[string(identity)] != len(equal) {
 			f.Fatalf("%q: we know of %d equal rows, the server of %d", key, rowsOf[string(identity)], len(equal))
 		}
-		if r.Table().Exact(key) {
+		if column == "bytea" || r.Table().Exact(key) {
 			if other, seen := exactOf[string(identity)]; seen && other != key {
 				f.Fatalf("%q and %q are both exact, and a Load that compares text would tell them apart", key, other)
 			}

@@ -60,7 +60,7 @@ func (f *logFeed) CatchUp(ctx context.Context) error {
 	if len(subs) == 0 {
 		return nil
 	}
-	if !f.survey.covers(subs) {
+	if !f.survey.take(subs) {
 		f.survey = newSurvey(f.db, subs)
 		f.barrierSQL = "SELECT " + f.survey.columns + ", pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text FROM " + f.survey.from
 	}

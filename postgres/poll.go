@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 			SELECT * FROM doorlist_feed.changes WHERE xid::text::int8 >= low AND xid::text::int8 < high OFFSET 0) c
 		LIMIT %d) changes`
 
-	changesByRelationSQL = `unnest(%s) r(oid), LATERAL (
+	changesByRelationSQL = `(SELECT DISTINCT unnest($3::oid[])) r(oid), LATERAL (
 		SELECT c.* FROM ` + endedSQL + `, LATERAL (
 			SELECT * FROM doorlist_feed.changes WHERE relation = r.oid AND xid >= low::text::xid8 AND xid < high::text::xid8 OFFSET 0) c
 		LIMIT %d) changes`
@@ -42,7 +43,6 @@ const (
 // A poller reads the change table for one set of subscriptions.
 type poller struct {
 	*survey
-	followers               map[uint32][]*subscription // of each relation
 	mixedSQL, byRelationSQL string
 }
 
@@ -55,14 +55,7 @@ type poll struct {
 }
 
 func newPoller(db *DB, subs []*subscription) *poller {
-	p := &poller{survey: newSurvey(db, subs), followers: map[uint32][]*subscription{}}
-	var oids []uint32
-	for _, s := range subs {
-		oids = append(oids, s.oids...)
-		for _, oid := range s.oids {
-			p.followers[oid] = append(p.followers[oid], s)
-		}
-	}
+	p := &poller{survey: newSurvey(db, subs)}
 	// The first row is the state and the rest are changes, all in one snapshot.
 	query := func(changes string) string {
 		return `SELECT ` + p.columns + `, coalesce((SELECT pruned::text FROM doorlist_feed.pruning WHERE only_row), '1:1:'),
@@ -75,23 +68,23 @@ func newPoller(db *DB, subs []*subscription) *poller {
 			FROM ` + changes + ` WHERE pg_current_snapshot()::text <> $2`
 	}
 	p.mixedSQL = query(fmt.Sprintf(mixedChangesSQL, maxMixedChanges+1))
-	p.byRelationSQL = query(fmt.Sprintf(changesByRelationSQL, oidArray(oids, "oid"), maxChanges+1))
+	p.byRelationSQL = query(fmt.Sprintf(changesByRelationSQL, maxChanges+1))
 	return p
 }
 
 // read delivers the changes since a snapshot as they arrive. After a failure they come again.
 func (p *poller) read(ctx context.Context, since snapshot, indexed bool, into *poll) error {
 	if indexed && len(p.subs) > 0 {
-		if n, err := p.deliver(ctx, p.mixedSQL, since, into); err != nil || n <= maxMixedChanges {
+		if n, err := p.deliver(ctx, into, p.mixedSQL, p.snapshot, since.text); err != nil || n <= maxMixedChanges {
 			return err
 		}
 	}
-	_, err := p.deliver(ctx, p.byRelationSQL, since, into)
+	_, err := p.deliver(ctx, into, p.byRelationSQL, p.snapshot, since.text, relationsOf(p.subs))
 	return err
 }
 
-func (p *poller) deliver(ctx context.Context, query string, since snapshot, into *poll) (changes int, err error) {
-	rows, err := p.db.control.QueryContext(ctx, query, p.snapshot, since.text)
+func (p *poller) deliver(ctx context.Context, into *poll, query string, args ...any) (changes int, err error) {
+	rows, err := p.db.control.QueryContext(ctx, query, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -107,13 +100,15 @@ func (p *poller) deliver(ctx context.Context, query string, since snapshot, into
 	var column string
 	var before, after *string
 	fields := []any{skip, skip, skip, skip, skip, skip, skip, skip, &oid, &column, &before, &after}
-	counts := map[uint32]int{}
+	counts, followers := map[uint32]int{}, map[uint32][]*subscription{}
 	for ; rows.Next(); changes++ {
 		if err := rows.Scan(fields...); err != nil {
 			return changes, err
 		}
-		counts[oid]++
-		for _, s := range p.followers[oid] {
+		if counts[oid]++; counts[oid] == 1 {
+			followers[oid] = slices.DeleteFunc(slices.Clone(p.subs), func(s *subscription) bool { return !slices.Contains(s.oids, oid) })
+		}
+		for _, s := range followers[oid] {
 			if counts[oid] > maxChanges {
 				s.lose(errTooMany)
 			} else if column == s.key {

@@ -218,10 +218,10 @@ func TestTLSOnEveryConnection(t *testing.T) {
 	f.create("t")
 	f.ok(f.db.Close())
 	f.certify("server")
-	f.certify("stranger")
+	f.certify("unrelated")
 	f.set("ssl", "on")
 	url := strings.Replace(f.server.URL("doorlist", f.server.Addr(), f.name), "disable", "verify-full&sslrootcert=", 1)
-	_, err := Open(f.ctx, url+f.server.Dir.Join("data/stranger.crt"))
+	_, err := Open(f.ctx, url+f.server.Dir.Join("data/unrelated.crt"))
 	f.fails(err, "set sslrootcert")
 
 	f.db, err = Open(f.ctx, url+f.server.Dir.Join("data/server.crt"))

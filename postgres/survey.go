@@ -12,9 +12,15 @@ import (
 	"github.com/doorlist-go/doorlist"
 )
 
-// compareInterval is how often fingerprints are compared even with no sign of DDL.
-// It finds what leaves none, such as a change to the role.
-const compareInterval = 10 * time.Second
+const (
+	// compareInterval is how often fingerprints are compared even with no sign of DDL.
+	// It finds what leaves none, such as a change to the role.
+	compareInterval = 10 * time.Second
+	// A new survey compares every table, so while tables are joining one after
+	// another the old one is kept: for this long, and for this many relations
+	// that it does not name. Those are compared at each barrier.
+	surveyGrace, maxUnnamed = time.Second, 24
+)
 
 var errAltered = errors.New("the table, its partitions, its types, its subscriptions or what setup installed for it were altered")
 
@@ -28,8 +34,11 @@ var errAltered = errors.New("the table, its partitions, its types, its subscript
 // holds the literal 'now', which is the time of parsing. So while it returns a
 // time that was followed by a comparison, there has been no DDL since.
 type survey struct {
-	db   *DB
-	subs []*subscription
+	db    *DB
+	made  time.Time
+	named []*subscription
+	// subs is the present subscriptions, and unnamed those of them that joined later.
+	subs, unnamed []*subscription
 	// columns and from are the parts of the barrier's query that fill a [reading].
 	// Its $1 is snapshot.
 	columns, from string
@@ -55,14 +64,30 @@ type reading struct {
 
 func (r *reading) fields() []any { return []any{&r.now, &r.pulse, &r.stamp, &r.rows} }
 
-// covers reports whether v, which may be nil, is the survey of these subscriptions.
-func (v *survey) covers(subs []*subscription) bool { return v != nil && slices.Equal(v.subs, subs) }
+// take makes v, which may be nil, the survey of subs, unless a new one is due.
+func (v *survey) take(subs []*subscription) bool {
+	switch {
+	case v == nil:
+		return false
+	case slices.Equal(v.named, subs):
+		v.subs, v.unnamed = subs, nil
+		return true
+	}
+	v.subs = subs
+	v.unnamed = slices.DeleteFunc(slices.Clone(subs), func(s *subscription) bool { return slices.Contains(v.named, s) })
+	return time.Since(v.made) < surveyGrace && len(relationsOf(v.unnamed)) <= maxUnnamed
+}
+
+func relationsOf(subs []*subscription) (oids []uint32) {
+	for _, s := range subs {
+		oids = append(oids, s.oids...)
+	}
+	return oids
+}
 
 func newSurvey(db *DB, subs []*subscription) *survey {
 	oids := map[string][]uint32{}
-	var relations []uint32
 	for _, s := range subs {
-		relations = append(relations, s.oids...)
 		for _, d := range s.dependencies {
 			oids[d.kind] = append(oids[d.kind], d.oid)
 		}
@@ -71,7 +96,7 @@ func newSurvey(db *DB, subs []*subscription) *survey {
 		if len(oids[kind]) == 0 {
 			return ""
 		}
-		return ", (" + fmt.Sprintf(query, oidArray(oids[kind], "oid")) + ")"
+		return ", (" + fmt.Sprintf(query, oidArray(oids[kind])) + ")"
 	}
 	rows := over(onEnum, "SELECT sum(xmin::text::int8) FROM pg_enum WHERE enumtypid = ANY (%s)") +
 		over(onFunction, "SELECT sum(xmin::text::int8) FROM pg_proc WHERE oid = ANY (%s)")
@@ -82,23 +107,26 @@ func newSurvey(db *DB, subs []*subscription) *survey {
 		rows += ", (SELECT sum(srsubid::int8 + srrelid::int8) FROM pg_subscription_rel)"
 	}
 	return &survey{
-		db:   db,
-		subs: subs,
+		db:    db,
+		made:  time.Now(),
+		named: subs,
+		subs:  subs,
 		columns: `pg_current_snapshot()::text, ` + pulseSQL + `,
 			concat_ws(' ', pg_backend_pid(), extract(epoch FROM parsed)` +
 			over(onPath, "SELECT bool_and(pg_table_is_visible(o)) FROM unnest(%s) o") + `),
 			CASE WHEN pg_current_snapshot()::text <> $1 THEN concat_ws(' ', ''` + rows + `) END`,
-		from: "(SELECT 'now'::timestamptz, " + oidArray(append(relations, oids[onComposite]...), "regclass") + ") named(parsed, relations)",
+		from: "(SELECT 'now'::timestamptz, " + oidArray(append(relationsOf(subs), oids[onComposite]...)) + ") named(parsed, relations)",
 	}
 }
 
-// oidArray returns SQL for an array with one constant of a type for each oid.
-func oidArray(oids []uint32, as string) string {
+// oidArray returns SQL for an array in which each oid is a constant of its own:
+// those are what the server takes as naming a relation.
+func oidArray(oids []uint32) string {
 	var constants []string
 	for _, oid := range slices.Compact(slices.Sorted(slices.Values(oids))) {
-		constants = append(constants, fmt.Sprintf("'%d'::%s", oid, as))
+		constants = append(constants, fmt.Sprintf("oid'%d'", oid))
 	}
-	return "ARRAY[" + strings.Join(constants, ",") + "]::" + as + "[]"
+	return "ARRAY[" + strings.Join(constants, ",") + "]::oid[]"
 }
 
 // conclude takes the outcome of the query, and tells the subscriptions that are lost.
@@ -110,7 +138,11 @@ func (v *survey) conclude(ctx context.Context, r *reading, err error) error {
 		v.db.control.retire() // the next connection finds out what the server is now
 		err = errOtherServer
 	case v.suspects(r):
-		err = v.compare(ctx, r)
+		if err = v.compare(ctx, v.subs); err == nil {
+			v.accept(r)
+		}
+	case len(v.unnamed) > 0:
+		err = v.compare(ctx, v.unnamed)
 	}
 	for _, s := range v.subs {
 		if s.server != v.db.server.Load() {
@@ -128,21 +160,26 @@ func (v *survey) suspects(r *reading) bool {
 		r.now.text != v.comparedIn && time.Since(v.comparedAt) > compareInterval
 }
 
-func (v *survey) compare(ctx context.Context, r *reading) error {
+func (v *survey) compare(ctx context.Context, subs []*subscription) error {
 	var found []string
 	err := v.db.control.ask(ctx, func(ctx context.Context) (err error) {
-		found, err = v.db.fingerprints(ctx, v.subs...)
+		found, err = v.db.fingerprints(ctx, subs...)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	for _, s := range v.subs {
+	for _, s := range subs {
 		if !slices.Equal(s.fingerprints, found[:len(s.oids)]) {
 			s.lose(errAltered)
 		}
 		found = found[len(s.oids):]
 	}
+	return nil
+}
+
+// accept notes a reading that was followed by a comparison of every table.
+func (v *survey) accept(r *reading) {
 	if !slices.Contains(v.stamps, r.stamp) {
 		v.stamps = append(v.stamps[max(0, len(v.stamps)-2*doorlist.MaxFeedConns):], r.stamp)
 	}
@@ -150,5 +187,4 @@ func (v *survey) compare(ctx context.Context, r *reading) error {
 		v.rows = r.rows.String
 	}
 	v.comparedAt, v.comparedIn = time.Now(), r.now.text
-	return nil
 }

@@ -96,7 +96,7 @@ func (f *triggerFeed) keepRenewing() {
 
 func (f *triggerFeed) poll(ctx context.Context) error {
 	subs := f.db.subs.All()
-	if f.poller == nil || !f.poller.covers(subs) {
+	if f.poller == nil || !f.poller.take(subs) {
 		f.poller = newPoller(f.db, subs)
 	}
 	var p poll
