@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 	"sync"
 	"testing"
 
@@ -25,6 +26,7 @@ func (f *fixture) readAll(n int64) {
 	f.exec("INSERT INTO t SELECT generate_series(1, $1::int)", n)
 	guard, err := doorlist.New(f.ctx, doorlist.Config[int64, bool]{
 		Source: Table[int64](f.db, "t", ""),
+		Logger: slog.New(slog.DiscardHandler),
 		Load: func(ctx context.Context, keys []int64) (map[int64]bool, error) {
 			_, err := f.db.SQL().ExecContext(ctx, "SELECT pg_sleep(0.05)")
 			rows := map[int64]bool{}
