@@ -24,7 +24,7 @@ func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, er
 	}
 	if p, ok := errors.AsType[problem](err); ok {
 		r.Refuse(p.check, p.detail, p.fix)
-	} else if err != nil {
+	} else if err != nil && setup.Refusal(r) == nil { // a refusal may be its cause, and has the fix
 		return nil, err
 	}
 	return r, nil
