@@ -29,11 +29,11 @@ func TestPackagesImportOnlyDownwards(t *testing.T) {
 		"ground":  {"ground"},
 		"core":    {"ground", "core"},
 		"root":    {"ground", "core"},
-		"keyid":   {"core", "root"},
+		"adapter": {"core", "root"},
 		"sql":     {"ground", "core", "root", "sql"},
 		"redis":   {"ground", "core", "root", "sql", "redis"},
-		"public":  {"ground", "core", "root", "keyid", "sql", "redis", "public"},
-		"app":     {"ground", "core", "root", "sql", "redis", "public", "app"},
+		"public":  {"ground", "core", "root", "adapter", "sql", "redis", "public"},
+		"app":     {"ground", "core", "root", "adapter", "sql", "redis", "public", "app"},
 		"testing": {"ground", "core", "root", "sql", "redis", "public", "app", "testing"},
 	}
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/keyid"
+	"github.com/doorlist-go/doorlist/internal/adapter/keyid"
 )
 
 // A subscription is a table as one guard follows it.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/keyid"
+	"github.com/doorlist-go/doorlist/internal/adapter/keyid"
 )
 
 // Config describes a [Table]. Name and Keys are required.

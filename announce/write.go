@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/keyid"
+	"github.com/doorlist-go/doorlist/internal/adapter/keyid"
 )
 
 // ErrUnannounced reports a write that outran its lease, and could not be

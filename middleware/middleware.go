@@ -19,7 +19,7 @@ import (
 	"strconv"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 )
 
 // Config describes a [Shield]. The zero Config has no rate limit.

@@ -13,7 +13,7 @@ import (
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/announce"
 	"github.com/doorlist-go/doorlist/bloom"
-	"github.com/doorlist-go/doorlist/internal/keyid"
+	"github.com/doorlist-go/doorlist/internal/adapter/keyid"
 	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
 	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/access"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 )
 
 func readRoutes() []string {

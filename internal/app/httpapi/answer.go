@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 )
 
 // A Problem is the body of every error. Its code is stable; its message is for people.

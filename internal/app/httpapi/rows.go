@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 

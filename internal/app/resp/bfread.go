@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 )
 
 // These are word for word those of Redis and RedisBloom: clients match on them.

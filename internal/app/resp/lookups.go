@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )

@@ -22,9 +22,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/access"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 

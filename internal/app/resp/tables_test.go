@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/access"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 	"github.com/doorlist-go/doorlist/sqlite"
 )

@@ -14,11 +14,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/access"
 	"github.com/doorlist-go/doorlist/internal/app/config"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
 	"github.com/doorlist-go/doorlist/internal/app/httpapi"
-	"github.com/doorlist-go/doorlist/internal/app/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/resp"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
