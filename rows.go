@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/doorlist-go/doorlist/internal/core/keytext"
 	"github.com/doorlist-go/doorlist/internal/core/rowmap"
@@ -93,9 +94,10 @@ func readWith[K Key, V any](reader Reader, query Query, decoder rowDecoder[V]) L
 		slot := reflect.ValueOf(&key).Elem()
 		query := query
 		query.Keys = make([]string, len(keys))
+		var texts strings.Builder // saves an allocation for each key
 		for i := range keys {
 			key = keys[i]
-			query.Keys[i] = keyAsText(slot)
+			query.Keys[i] = keyAsText(slot, &texts)
 		}
 		found, decode := make(map[K]V, len(keys)), decoder()
 		err := reader.Read(ctx, query, func(row Row) (err error) {
@@ -112,17 +114,21 @@ func readWith[K Key, V any](reader Reader, query Query, decoder rowDecoder[V]) L
 	}
 }
 
-// keyAsText spells a key for [Query.Keys].
-func keyAsText(key reflect.Value) string {
+// keyAsText spells a key for [Query.Keys]. One that is no string is kept in texts.
+func keyAsText(key reflect.Value, texts *strings.Builder) string {
+	var digits [20]byte
+	start := texts.Len()
 	switch {
 	case key.CanInt():
-		return strconv.FormatInt(key.Int(), 10)
+		texts.Write(strconv.AppendInt(digits[:0], key.Int(), 10))
 	case key.CanUint():
-		return strconv.FormatUint(key.Uint(), 10)
+		texts.Write(strconv.AppendUint(digits[:0], key.Uint(), 10))
 	case key.Kind() == reflect.Array:
-		return string(key.Bytes())
+		texts.Write(key.Bytes())
+	default:
+		return key.String()
 	}
-	return key.String()
+	return texts.String()[start:]
 }
 
 // setKeyFromText reads a [Row.Key], and reports whether key's type can hold it.

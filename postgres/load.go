@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -73,7 +74,11 @@ func (t *table) matchKeys(keys []string) (condition string, args []any) {
 	if len(elements) == 0 {
 		return "", nil
 	}
-	return quote(t.key.name) + " = ANY ($1" + cast + ")", []any{elements}
+	condition = quote(t.key.name) + " = ANY ($1" + cast + ")"
+	if t.keys.kind == doorlist.Signed { // digits need none of the driver's slow quoting
+		return condition, []any{"{" + strings.Join(elements, ",") + "}"}
+	}
+	return condition, []any{elements}
 }
 
 // unprepared keeps no statements, each of which would fail once after an ALTER TABLE.

@@ -36,7 +36,7 @@ const selectDefinition = "SELECT coalesce(max(sql), '') FROM sqlite_schema WHERE
 func (s *source) layout(ctx context.Context, fresh bool) (sqldb.Layout, error) {
 	if latest := s.latest.Load(); latest != nil && !fresh {
 		var definition string
-		if err := s.db.loads.QueryRowContext(ctx, selectDefinition, s.table).Scan(&definition); err != nil {
+		if err := s.db.definition.QueryRowContext(ctx, s.table).Scan(&definition); err != nil {
 			return sqldb.Layout{}, fmt.Errorf("loading rows of %q: %w", s.table, err)
 		}
 		if definition == latest.definition {

@@ -27,11 +27,13 @@ import (
 
 // A DB is a SQLite database, with one feed for all its tables.
 type DB struct {
-	place    string  // the host and the file
-	loads    *sql.DB // for Load
-	own      *sql.DB // for everything else
-	feed     *feed
-	database *doorlist.Database
+	place string  // the host and the file
+	loads *sql.DB // for Load
+	own   *sql.DB // for everything else
+	// definition is selectDefinition, which every read runs first. It closes with loads.
+	definition *sql.Stmt
+	feed       *feed
+	database   *doorlist.Database
 }
 
 // An Option configures [Open].
@@ -81,6 +83,9 @@ func open(ctx context.Context, path string, limits doorlist.Limits) (*DB, error)
 	db.feed = newFeed(file, db.own)
 	db.database = doorlist.NewDatabaseWithLimits(db.feed, limits)
 	if _, err := schemaVersion(ctx, db.own); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	if db.definition, err = db.loads.PrepareContext(ctx, selectDefinition); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
