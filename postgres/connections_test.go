@@ -97,7 +97,7 @@ func TestAFullServerIsBackPressure(t *testing.T) {
 				}
 				break
 			}
-			defer conn.Close()
+			t.Cleanup(func() { conn.Close() })
 		}
 		var queries sync.WaitGroup
 		for range 6 {

@@ -84,10 +84,10 @@ func TestLogicalSubscriberIsRefused(t *testing.T) {
 		for url, options := range map[string][]Option{url: {WithSoleWriter()}, url + "&sole-writer=true": nil} {
 			f.db, err = Open(f.ctx, url, append(options, kind.options...)...)
 			f.ok(err)
-			defer f.db.Close()
 			r = f.follow("t", "")
 			f.exec("INSERT INTO t VALUES (1); DELETE FROM t")
 			f.expect(r, "+1", "-1")
+			f.ok(f.db.Close())
 		}
 	})
 }
