@@ -21,6 +21,8 @@ type life struct {
 	cancel context.CancelFunc
 	loss   atomic.Pointer[error]
 	lostAt atomic.Int64 // a time.Duration, by the database's clock
+
+	unreadable atomic.Pointer[error] // why a lost epoch must not even load
 }
 
 // lose ends the epoch, unless it has ended.

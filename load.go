@@ -98,6 +98,9 @@ func (l *loader[K, V]) query(ctx context.Context, e *epoch[K, V], part []*flight
 	if len(part) == 0 {
 		return nil, nil, 0
 	}
+	if err := e.unreadable.Load(); err != nil {
+		return failAll(part, *err), nil, 0
+	}
 	asOf, keys := settleFor(e, part), make([]K, len(part))
 	began = l.guard.db.now()
 	for i, f := range part {

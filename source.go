@@ -29,6 +29,7 @@ type Source[K Key] interface {
 type Describer interface {
 	// Describe needs only the right to read the table. It fails if the table or
 	// its key is wrong, or if the server's rows cannot be trusted, as a replica's.
+	// A guard whose table it comes to refuse fails its loads.
 	Describe(ctx context.Context) (Table, error)
 }
 

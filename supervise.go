@@ -155,6 +155,26 @@ func (g *Guard[K, V]) followAgain(lost *epoch[K, V]) *epoch[K, V] {
 			g.log.Warn("cannot follow the table", "reason", err)
 		}
 		lost.loss.Store(&err)
+		if lost.refused() || lost.unreadable.Load() != nil {
+			g.checkReadable(lost)
+		}
 	}
 	return nil
+}
+
+// checkReadable stops an open epoch's loads while its source says that the rows
+// cannot be trusted, as when the table has become a copy of another server's.
+func (g *Guard[K, V]) checkReadable(e *epoch[K, V]) {
+	describer, describes := g.config.Source.(Describer)
+	if !describes {
+		return
+	}
+	ctx, cancel := context.WithTimeout(g.ctx, followTimeout)
+	defer cancel()
+	_, err := describer.Describe(ctx)
+	if _, refused := errors.AsType[*setup.RefusalError](err); refused {
+		e.unreadable.Store(&err)
+	} else if err == nil {
+		e.unreadable.Store(nil)
+	}
 }

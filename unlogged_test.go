@@ -131,6 +131,20 @@ func TestATableThatCannotBeFollowedIsServedOpenUntilItCan(t *testing.T) {
 	}
 }
 
+func TestATableThatHasBecomeACopyGivesErrorsNotItsLaggingAnswers(t *testing.T) {
+	stage(t, func(_ *testing.T, f *fixture) {
+		refusal := setup.Refusal([]setup.Finding{{Severity: setup.Problem, Detail: "it is a subscriber's"}})
+		f.table.Follows.Fail(refusal)
+		f.table.Describes.Fail(refusal)
+		f.feed.Tell(func(s doorlist.Sink) { s.Lost(errDown) })
+		pass(time.Second)
+		f.expect("11", failure(refusal))
+		f.table.Describes.Fail(nil)
+		pass(2 * time.Second)
+		f.expect("11", notFound(doorlist.TierDatabase))
+	})
+}
+
 func fresh(c *config) { c.Fresh = true }
 
 func TestFreshValuesAreCurrentOrAnError(t *testing.T) {

@@ -15,9 +15,8 @@ import (
 
 // A Table maps keys to strings. Keys are given as text, whatever its kind.
 type Table struct {
-	// Follows, Barriers, Scans and Loads stop those calls on request. A load stops after
-	// it has read its rows.
-	Follows, Barriers, Scans, Loads Gate
+	// These stop those calls on request. A load stops after it has read its rows.
+	Describes, Follows, Barriers, Scans, Loads Gate
 
 	description doorlist.Table
 
@@ -189,7 +188,9 @@ func (f *Feed) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscri
 }
 
 // Describe implements [doorlist.Describer].
-func (f *Feed) Describe(context.Context) (doorlist.Table, error) { return f.table.description, nil }
+func (f *Feed) Describe(ctx context.Context) (doorlist.Table, error) {
+	return f.table.description, f.table.Describes.pass(ctx)
+}
 
 // The errors that a feed classifies as a cut connection, and as a full server.
 var (
