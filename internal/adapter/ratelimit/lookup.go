@@ -26,25 +26,24 @@ func (l *Limiter) refuse(keys int, wait time.Duration) error {
 	return &Error{RetryAfter: (wait + time.Second - 1).Truncate(time.Second)}
 }
 
-// Lookup is g.Lookup under client's limit. The result's error may be an [*Error].
-func Lookup[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g *doorlist.Guard[K, V], key K) doorlist.Result[V] {
-	if wait := l.wait(client); wait > 0 && !g.Knows(key) {
-		return doorlist.Result[V]{Err: l.refuse(1, wait)}
-	}
-	r := g.Lookup(ctx, key)
-	if l != nil && isMiss(r.Err) {
-		l.charge(client, 1)
-	}
-	return r
-}
-
 // LookupMany is g.LookupMany under client's limit. Each key that is refused
 // gets an [*Error] as its result.
 func LookupMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g *doorlist.Guard[K, V], keys []K, results []doorlist.Result[V]) {
+	limitMany(ctx, l, client, g.Knows, g.LookupMany, keys, results)
+}
+
+// ExistsMany is [LookupMany] for g.ExistsMany.
+func ExistsMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g *doorlist.Guard[K, V], keys []K, results []doorlist.Result[struct{}]) {
+	limitMany(ctx, l, client, g.Knows, g.ExistsMany, keys, results)
+}
+
+type lookupFunc[K, V any] func(ctx context.Context, keys []K, results []doorlist.Result[V])
+
+func limitMany[K, V any](ctx context.Context, l *Limiter, client netip.Addr, knows func(K) bool, lookUp lookupFunc[K, V], keys []K, results []doorlist.Result[V]) {
 	if wait := l.wait(client); wait > 0 {
-		lookupKnown(ctx, l, wait, g, keys, results)
+		lookupKnown(ctx, l, wait, knows, lookUp, keys, results)
 	} else {
-		g.LookupMany(ctx, keys, results)
+		lookUp(ctx, keys, results)
 	}
 	if l == nil {
 		return
@@ -58,11 +57,11 @@ func LookupMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client n
 	l.charge(client, misses)
 }
 
-func lookupKnown[K doorlist.Key, V any](ctx context.Context, l *Limiter, wait time.Duration, g *doorlist.Guard[K, V], keys []K, results []doorlist.Result[V]) {
+func lookupKnown[K, V any](ctx context.Context, l *Limiter, wait time.Duration, knows func(K) bool, lookUp lookupFunc[K, V], keys []K, results []doorlist.Result[V]) {
 	var known []K
 	var positions []int
 	for i, key := range keys {
-		if g.Knows(key) {
+		if knows(key) {
 			known, positions = append(known, key), append(positions, i)
 		}
 	}
@@ -71,15 +70,22 @@ func lookupKnown[K doorlist.Key, V any](ctx context.Context, l *Limiter, wait ti
 		results[i] = doorlist.Result[V]{Err: refusal}
 	}
 	answers := make([]doorlist.Result[V], len(known))
-	g.LookupMany(ctx, known, answers)
+	lookUp(ctx, known, answers)
 	for j, i := range positions {
 		results[i] = answers[j]
 	}
 }
 
+// A Filter is the methods of a [doorlist.Guard] that load no row.
+type Filter[K any] interface {
+	Knows(key K) bool
+	Validate(key K) error
+	MayExistMany(ctx context.Context, keys []K, maybe []bool) error
+}
+
 // MayExistMany is g.MayExistMany under client's limit. If any key is refused,
 // it returns an [*Error] and leaves maybe as it was.
-func MayExistMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g *doorlist.Guard[K, V], keys []K, maybe []bool) error {
+func MayExistMany[K any](ctx context.Context, l *Limiter, client netip.Addr, g Filter[K], keys []K, maybe []bool) error {
 	if wait := l.wait(client); wait > 0 {
 		for _, key := range keys {
 			if !g.Knows(key) {
@@ -88,9 +94,12 @@ func MayExistMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client
 		}
 	}
 	err := g.MayExistMany(ctx, keys, maybe)
+	if l == nil {
+		return err
+	}
 	misses := 0
-	for _, may := range maybe[:len(keys)] {
-		if !may {
+	for i, key := range keys {
+		if !maybe[i] || g.Validate(key) != nil {
 			misses++
 		}
 	}

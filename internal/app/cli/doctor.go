@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/config"
 	"github.com/doorlist-go/doorlist/internal/app/database"
+	"github.com/doorlist-go/doorlist/internal/app/server"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
 	"github.com/doorlist-go/doorlist/redisfilter"
 	"github.com/doorlist-go/doorlist/setup"
@@ -22,15 +26,15 @@ func newDoctorCommand() *cobra.Command {
 		Long: `Check that tables can be guarded, and print the fix for each problem.
 
 It changes nothing. It checks the server's settings, the account's rights and
-each table's key, as serve does when it starts. The exit status is 1 if there is
-a problem, and 0 if there are only warnings.`,
+each table's key. It takes the flags of serve, and checks them as serve does. The
+exit status is 1 if there is a problem, and 0 if there are only warnings.`,
 		Example: `  doorlist doctor --db mysql://app:secret@localhost/shop --table products
   doorlist doctor --db postgres://app:secret@localhost/shop --table users:email --feed triggers
   doorlist doctor --config doorlist.yaml --redis redis://localhost`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return doctor(cmd) },
 	}
-	config.AddFlags(cmd.Flags(), "config", "db", "table", "feed", "columns", "redis")
+	config.AddFlags(cmd.Flags())
 	return cmd
 }
 
@@ -43,12 +47,15 @@ func doctor(cmd *cobra.Command) error {
 	defer db.Close()
 
 	problems := 0
+	if err := cmp.Or(c.RequireService(), server.Check(c)); err != nil {
+		problems += printFindings(out, "Settings", []setup.Finding{{Check: "serve would not start", Severity: setup.Problem, Detail: err.Error()}})
+	}
 	for _, t := range c.Tables {
 		title := fmt.Sprintf("Table %q", t.Name)
 		if t.Key != "" {
 			title += fmt.Sprintf(", by %q", t.Key)
 		}
-		problems += printFindings(out, title, checkTable(ctx, db, t))
+		problems += printFindings(out, title, checkTable(ctx, c, db, t))
 	}
 	if c.Redis != "" {
 		client, err := redisurl.Open(c.Redis)
@@ -69,19 +76,22 @@ func doctor(cmd *cobra.Command) error {
 }
 
 // checkTable turns an error into a finding, so that the other tables are still checked.
-func checkTable(ctx context.Context, db *database.DB, t config.Table) []setup.Finding {
+func checkTable(ctx context.Context, c config.Config, db *database.DB, t config.Table) []setup.Finding {
 	findings, err := db.Check(ctx, t.Name, t.Key)
 	if err != nil {
 		return append(findings, setup.Finding{Check: "table", Severity: setup.Problem, Detail: err.Error()})
 	}
-	if len(t.Columns) == 0 || slices.ContainsFunc(findings, isProblem) {
+	err = server.CheckTable(ctx, c, db, t)
+	if _, wrongColumn := errors.AsType[*doorlist.ColumnError](err); wrongColumn {
+		return append(findings, setup.Finding{Check: "columns", Severity: setup.Problem, Detail: err.Error()})
+	}
+	switch {
+	case err == nil:
+		return append(findings, setup.Finding{Check: "columns and rules", Detail: "they fit the table"})
+	case slices.ContainsFunc(findings, isProblem): // most likely the same one
 		return findings
 	}
-	columns := setup.Finding{Check: "columns", Detail: "those to be served exist"}
-	if _, err := db.JSONLoader(ctx, t.Name, t.Key, t.Columns); err != nil {
-		columns.Severity, columns.Detail = setup.Problem, err.Error()
-	}
-	return append(findings, columns)
+	return append(findings, setup.Finding{Check: "settings", Severity: setup.Problem, Detail: err.Error()})
 }
 
 func isProblem(f setup.Finding) bool { return f.Severity == setup.Problem }

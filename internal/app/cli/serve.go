@@ -17,9 +17,9 @@ func newServeCommand() *cobra.Command {
 		Short: "Guard tables, and serve their rows over HTTP and the Redis protocol",
 		Long: `Guard tables, and serve their rows over HTTP and the Redis protocol.
 
-It refuses a table whose changes it could not follow, and prints the fix. Only
-the key is served until --columns names more. With --data and no --db it serves
-Bloom filters alone.
+A table whose changes cannot be followed yet is served unprotected, with the fix
+in the log, and goes live by itself. Only the key is served until --columns names
+more. With --data and no --db it serves Bloom filters alone.
 
 Each flag has a variable: --db is DOORLIST_DB, which keeps the password out of
 the process list. A flag overrides its variable, and both override --config.`,
@@ -40,29 +40,15 @@ func serve(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	filtersOnly := c.Data != "" && c.DB == "" && len(c.Tables) == 0
-	switch err := c.RequireTables(); {
-	case err != nil && !filtersOnly:
+	if err := c.RequireService(); err != nil {
 		return err
-	case filtersOnly && c.Redis != "":
-		return errors.New("--redis caches the rows of tables, and none is given: add --db and --table, or leave it out")
-	case c.Data != "" && c.RESP == config.Off:
-		return errors.New("the filters in --data are served over the Redis protocol, which is off: give --resp an address")
-	case c.HTTP == config.Off && c.RESP == config.Off:
-		return errors.New("both listeners are off: give --http or --resp an address")
 	}
-
 	log := newLogger(cmd.ErrOrStderr(), c.LogFormat)
 	s, err := server.Listen(c, log)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if !filtersOnly {
-		if err := s.Guard(cmd.Context()); err != nil {
-			return err
-		}
-	}
 	if err := s.Serve(cmd.Context(), nil); err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func openTables(cmd *cobra.Command) (config.Config, *database.DB, error) {
 	if err := c.RequireTables(); err != nil {
 		return c, nil, err
 	}
-	db, err := database.Open(cmd.Context(), c.DB, database.Feed(c.Feed))
+	db, err := c.OpenDB(cmd.Context())
 	return c, db, err
 }
 

@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,6 +40,10 @@ type Config struct {
 	DB     string  `yaml:"db"`
 	Feed   string  `yaml:"feed"`
 	Tables []Table `yaml:"tables"`
+	Fresh  bool    `yaml:"fresh"` // of each table that sets none
+
+	MaxConnections int `yaml:"max_connections"`
+	BarrierRate    int `yaml:"barrier_rate"`
 
 	Redis       string `yaml:"redis"`
 	RedisPrefix string `yaml:"redis_prefix"`
@@ -64,6 +69,10 @@ type Config struct {
 
 	// The values of --table and --columns, until they are merged into Tables.
 	tableSpecs, columnSpecs []string
+
+	// tableHint names a setting that was given, even if empty, and that means
+	// nothing without tables.
+	tableHint string
 }
 
 // Table is the settings of one table. Zero values are the guard's defaults.
@@ -81,6 +90,7 @@ type Table struct {
 	StaleIfError Duration `yaml:"stale_if_error"`
 	MarkerTTL    Lifetime `yaml:"marker_ttl"`
 	LoadTimeout  Duration `yaml:"load_timeout"`
+	Fresh        *bool    `yaml:"fresh"`
 	MaxLag       Duration `yaml:"max_lag"`
 	Rebuild      string   `yaml:"rebuild"`
 	Audit        *bool    `yaml:"audit"`
@@ -111,9 +121,10 @@ func Default() Config {
 // ServedName is the name under which clients ask for the table.
 func (t Table) ServedName() string { return cmp.Or(t.ServeAs, t.Name) }
 
-// Guard returns the guard's part of t's settings: all but Source, Load, Cache and Logger.
+// Guard returns the guard's part of t's settings: all but Source, Cache and Logger.
 func (c Config) Guard(t Table) (tables.Config, error) {
 	guard := tables.Config{
+		Columns: t.Columns,
 		Rules: doorlist.Rules{
 			Min: (*int64)(t.Rules.Min), Max: (*int64)(t.Rules.Max),
 			MinLength: int(t.Rules.MinLength), MaxLength: int(t.Rules.MaxLength),
@@ -124,12 +135,16 @@ func (c Config) Guard(t Table) (tables.Config, error) {
 		MarkerTTL:       time.Duration(t.MarkerTTL),
 		LoadTimeout:     time.Duration(t.LoadTimeout),
 		MaxLag:          time.Duration(t.MaxLag),
+		Fresh:           *cmp.Or(t.Fresh, &c.Fresh),
 		RebuildSchedule: t.Rebuild,
 		NoAudit:         t.Audit != nil && !*t.Audit,
 		CacheSize:       int64(cmp.Or(t.CacheSize, c.CacheSize)),
 		Weigh: func(key string, row json.RawMessage) int {
 			return min(entryOverhead+len(key)+cap(row), math.MaxInt32)
 		},
+	}
+	if guard.Fresh && (t.MaxLag > 0 || t.ServeExpired > 0 || t.StaleIfError > 0) {
+		return guard, errors.New("a fresh table is never stale: remove its max_lag, serve_expired and stale_if_error, or give it fresh: false")
 	}
 	if t.Rules.Pattern == "" {
 		return guard, nil
@@ -153,7 +168,20 @@ func (c Config) RequireTables() error {
 	return nil
 }
 
+// Limits returns what the process may ask of its database.
+func (c Config) Limits() doorlist.Limits {
+	return doorlist.Limits{MaxConnections: c.MaxConnections, BarrierRate: c.BarrierRate}
+}
+
+// OpenDB connects to the database.
+func (c Config) OpenDB(ctx context.Context) (*database.DB, error) {
+	return database.OpenWithLimits(ctx, c.DB, database.Feed(c.Feed), c.Limits())
+}
+
 func (c Config) validate() error {
+	if err := c.Limits().Validate(); err != nil {
+		return fmt.Errorf("check --max-connections and --barrier-rate: %w", err)
+	}
 	if feed := database.Feed(c.Feed); feed != "" && feed != database.Log && feed != database.Triggers {
 		return fmt.Errorf("the feed is %q: it must be log or triggers", c.Feed)
 	}

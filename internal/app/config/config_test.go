@@ -38,6 +38,7 @@ func mustLoad(t *testing.T, file string, args ...string) Config {
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.tableHint = "" // it names the temporary file
 	return c
 }
 

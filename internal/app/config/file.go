@@ -26,6 +26,7 @@ func (c *Config) readFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("read the configuration %s: %w", path, err)
 	}
+	c.tableHint = hintInFile(path, text)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -23,6 +24,9 @@ func (c *Config) flags() *pflag.FlagSet {
 	f.StringArrayVar(&c.tableSpecs, "table", nil, "table, as `NAME[:KEY]`; KEY defaults to the primary key (repeatable)")
 	text(&c.Feed, "feed", "how changes are followed, `log|triggers` (default log; SQLite has triggers only)")
 	f.StringArrayVar(&c.columnSpecs, "columns", nil, "`list` of columns to serve besides the key: name,price or products.name or '*'")
+	f.BoolVar(&c.Fresh, "fresh", c.Fresh, "never serve a stale row: rows wait for the barrier too, as absent keys do")
+	f.IntVar(&c.MaxConnections, "max-connections", c.MaxConnections, "most `connections` to open to the database, at least 5 (default 12)")
+	f.IntVar(&c.BarrierRate, "barrier-rate", c.BarrierRate, "ceiling on the barrier `queries` of one second (default 500 in a flood, more for callers that loop)")
 	f.Var(&c.CacheSize, "cache-size", "memory for each table's cached rows")
 	text(&c.Redis, "redis", "`URL` of a Redis that several servers share as a cache")
 	text(&c.RedisPrefix, "redis-prefix", "`prefix` of doorlist's keys in that Redis")
@@ -87,6 +91,7 @@ func Load(given *pflag.FlagSet) (Config, error) {
 	if err := errors.Join(errs...); err != nil {
 		return c, err
 	}
+	c.tableHint = cmp.Or(c.tableHint, hintInFlags(given))
 	c.selectTables()
 	if err := c.assignColumns(); err != nil {
 		return c, err
@@ -106,7 +111,7 @@ func arguments(f *pflag.Flag) (values []string, origin string) {
 	if f.Changed {
 		return r.arguments, "--" + f.Name
 	}
-	variable := "DOORLIST_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+	variable := variableOf(f.Name)
 	switch value := os.Getenv(variable); {
 	case value == "":
 		return nil, ""
@@ -115,6 +120,10 @@ func arguments(f *pflag.Flag) (values []string, origin string) {
 	default:
 		return []string{value}, variable
 	}
+}
+
+func variableOf(flag string) string {
+	return "DOORLIST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // selectTables makes --table the list of tables. One that the file also names

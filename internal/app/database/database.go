@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/app/tables"
 	"github.com/doorlist-go/doorlist/mysql"
 	"github.com/doorlist-go/doorlist/postgres"
 	"github.com/doorlist-go/doorlist/setup"
@@ -41,7 +42,7 @@ type Conn interface {
 type DB struct {
 	Conn
 	// Table returns the source of a table, looked up by keys as text.
-	Table func(name, key string) doorlist.Source[string]
+	Table func(name, key string) tables.Source
 }
 
 // Terminate returns a statement as the database's own command-line client takes it.
@@ -55,18 +56,23 @@ func (db *DB) Terminate(statement string) string {
 
 // Open connects to the database at url. Its errors never hold the password.
 func Open(ctx context.Context, url string, feed Feed) (*DB, error) {
+	return OpenWithLimits(ctx, url, feed, doorlist.Limits{})
+}
+
+// OpenWithLimits is [Open] with other limits than the default.
+func OpenWithLimits(ctx context.Context, url string, feed Feed, limits doorlist.Limits) (*DB, error) {
 	switch kindOf(url) {
 	case "mysql":
-		conn, err := mysql.Open(ctx, url, optionIf(feed == Triggers, mysql.WithTriggers())...)
+		conn, err := mysql.Open(ctx, url, append(optionIf(feed == Triggers, mysql.WithTriggers()), mysql.WithLimits(limits))...)
 		return wrap(conn, err, mysql.Table[string])
 	case "postgres":
-		conn, err := postgres.Open(ctx, url, optionIf(feed == Triggers, postgres.WithTriggers())...)
+		conn, err := postgres.Open(ctx, url, append(optionIf(feed == Triggers, postgres.WithTriggers()), postgres.WithLimits(limits))...)
 		return wrap(conn, err, postgres.Table[string])
 	case "sqlite":
 		if feed == Log {
 			return nil, errors.New("SQLite has no log that can be followed: leave out --feed log")
 		}
-		conn, err := sqlite.Open(ctx, url)
+		conn, err := sqlite.Open(ctx, url, sqlite.WithLimits(limits))
 		return wrap(conn, err, sqlite.Table[string])
 	}
 	return nil, errors.New("the database URL must be mysql://user:password@host:port/database, postgres://user:password@host:port/database or sqlite:PATH")
@@ -83,7 +89,7 @@ func wrap[C Conn](conn C, err error, table func(conn C, name, key string) doorli
 	if err != nil {
 		return nil, err
 	}
-	return &DB{conn, func(name, key string) doorlist.Source[string] { return table(conn, name, key) }}, nil
+	return &DB{conn, func(name, key string) tables.Source { return table(conn, name, key).(tables.Source) }}, nil
 }
 
 // SplitTable splits NAME[:KEY] at its last colon. A name that holds a colon is

@@ -51,3 +51,8 @@ func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 func fail(w http.ResponseWriter, status int, code, message string) {
 	writeJSON(w, status, Problem{code, message})
 }
+
+func failLookup(w http.ResponseWriter, err error) {
+	status, problem := classify(w.Header(), err)
+	writeJSON(w, status, problem)
+}

@@ -1,16 +1,14 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"testing"
-	"time"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
+	"github.com/doorlist-go/doorlist/internal/app/tables/tablestest"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
@@ -24,13 +22,11 @@ type fixture struct {
 
 func newFixture(t *testing.T, config Config) *fixture {
 	f := &fixture{t: t, products: faketable.Integers(100), words: faketable.New(doorlist.Table{Name: "words", Kind: doorlist.Text})}
-	products, words := guard(t, f.products), guard(t, f.words)
-	for _, g := range []*tables.Guard{products, words} {
-		if err := g.Ready(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-	}
-	f.serve(config, &tables.Table{Name: "products", Aliases: []string{"p"}, Guard: products}, &tables.Table{Name: "a/b", Guard: words})
+	products, words := guard(t, "products", f.products), guard(t, "a/b", f.words)
+	products.Aliases = []string{"p"}
+	must(t, products.Guard.Ready(t.Context()))
+	must(t, words.Guard.Ready(t.Context()))
+	f.serve(config, products, words)
 	return f
 }
 
@@ -39,27 +35,11 @@ func (f *fixture) serve(config Config, served ...*tables.Table) {
 	if config.Tables, err = tables.NewRegistry(served...); err != nil {
 		f.t.Fatal(err)
 	}
-	config.Logger = slog.New(slog.DiscardHandler)
 	f.config, f.handler = config, newHandler(config)
 }
 
-func guard(t *testing.T, table *faketable.Table) *tables.Guard {
-	g, err := doorlist.New(t.Context(), tables.Config{
-		Source: table.NewFeed(), NoAudit: true, LoadTimeout: time.Hour, Logger: slog.New(slog.DiscardHandler),
-		Load: func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-			values, err := table.Load(ctx, keys)
-			rows := make(map[string]json.RawMessage)
-			for key, value := range values {
-				rows[key], _ = json.Marshal(map[string]string{"v": value})
-			}
-			return rows, err
-		},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { g.Close() })
-	return g
+func guard(t *testing.T, name string, table *faketable.Table) *tables.Table {
+	return tablestest.Serve(t, name, table, tables.NewMeter())
 }
 
 type reply struct {

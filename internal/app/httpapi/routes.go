@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/access"
@@ -14,8 +15,9 @@ import (
 
 type handler struct {
 	Config
-	mux     *http.ServeMux
-	metrics *metrics
+	mux      *http.ServeMux
+	metrics  *metrics
+	wasReady atomic.Bool
 
 	tierValues [doorlist.Tiers][]string // of TierHeader, made once
 }
@@ -26,9 +28,7 @@ func newHandler(config Config) *handler {
 		h.tierValues[tier] = []string{doorlist.Tier(tier).String()}
 	}
 
-	h.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, map[string]string{"status": "alive"})
-	})
+	h.mux.HandleFunc("GET /healthz", alive)
 	h.mux.HandleFunc("GET /readyz", h.ready)
 	page := dashboard.Handler() // it holds no data, and asks for the token itself
 	h.mux.Handle("GET /{$}", page)
@@ -50,23 +50,28 @@ func newHandler(config Config) *handler {
 	return h
 }
 
-// ServeHTTP routes the lookup of a row by itself, because a [http.ServeMux]
+// ServeHTTP routes the lookup of a key by itself, because a [http.ServeMux]
 // would redirect keys such as "a//b" and "..", to another key.
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	name, key, ok := splitRowPath(r.URL)
+	serve := h.row
+	name, key, ok := splitKeyPath(r.URL, "rows/")
+	if !ok {
+		serve = h.exists
+		name, key, ok = splitKeyPath(r.URL, "exists/")
+	}
 	if !ok {
 		h.mux.ServeHTTP(w, r)
 		return
 	}
 	if allowMethod(w, r, http.MethodGet) && h.admit(w, r, access.Reader) {
 		if table := h.find(w, name); table != nil {
-			h.row(w, r, table, key)
+			serve(w, r, table, key)
 		}
 	}
 }
 
-// splitRowPath reads /v1/tables/TABLE/rows/KEY. The key is all the rest.
-func splitRowPath(u *url.URL) (table, key string, ok bool) {
+// splitKeyPath reads /v1/tables/TABLE/, then route, then a key, which is all the rest.
+func splitKeyPath(u *url.URL, route string) (table, key string, ok bool) {
 	path, escaped := u.Path, u.RawPath != "" // only then can it hold an escaped slash
 	if escaped {
 		path = u.RawPath
@@ -75,7 +80,7 @@ func splitRowPath(u *url.URL) (table, key string, ok bool) {
 		return "", "", false
 	}
 	table, path, _ = strings.Cut(path, "/")
-	if key, ok = strings.CutPrefix(path, "rows/"); ok && escaped {
+	if key, ok = strings.CutPrefix(path, route); ok && escaped {
 		// The server has unescaped the whole path once, so its parts are valid.
 		table, _ = url.PathUnescape(table)
 		key, _ = url.PathUnescape(key)

@@ -2,17 +2,14 @@ package httpapi
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
-	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 
@@ -20,20 +17,16 @@ import (
 const TierHeader = "Doorlist-Tier"
 
 func (h *handler) row(w http.ResponseWriter, r *http.Request, table *tables.Table, key string) {
-	start := time.Now()
-	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
-	defer cancel()
-	if wantsFresh(r) {
-		freshen(ctx, table.Guard, key)
-	}
-	result := ratelimit.Lookup(ctx, h.Limiter, h.client(r), table.Guard, key)
+	start, b := time.Now(), h.newBatch(r, table, key)
+	defer b.Release()
+	find(r, &b)
+	result := &b.Results[0]
 	h.metrics.lookups[table][result.Tier].Observe(time.Since(start).Seconds())
 
 	header := w.Header()
 	header[TierHeader] = h.tierValues[result.Tier]
 	if result.Err != nil {
-		status, problem := classify(header, result.Err)
-		writeJSON(w, status, problem)
+		failLookup(w, result.Err)
 		return
 	}
 	if result.Stale {
@@ -43,93 +36,45 @@ func (h *handler) row(w http.ResponseWriter, r *http.Request, table *tables.Tabl
 	if len(result.Value) > 2048 { // net/http measures a smaller body itself, and more cheaply
 		header["Content-Length"] = []string{strconv.Itoa(len(result.Value))}
 	}
-	_, _ = w.Write(result.Value) // it fails only if the client has gone
+	_ = writeRow(w, result.Value) // it fails only if the client has gone
 }
 
-// An Answer is the outcome for one key of a batch. A row follows it if its status is 200.
-type Answer struct {
-	Key    string `json:"key"`
-	Status int    `json:"status"`
-	Tier   string `json:"tier"`
-	Stale  bool   `json:"stale,omitempty"`
-	Problem
-}
-
-// batch answers 200 only if every key was found or is truly absent, so that a
-// client that checks only the status never takes a failure for a missing row.
-func (h *handler) batch(w http.ResponseWriter, r *http.Request, table *tables.Table) {
-	keys, ok := queryKeys(w, r)
-	if !ok {
-		return
+// writeRow gives up on a client that stops reading a wide row, for whose room
+// others may be waiting.
+func writeRow(w http.ResponseWriter, row tables.Row) error {
+	if len(row) <= tables.WideRow {
+		_, err := w.Write(row)
+		return err
 	}
-	start := time.Now()
-	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
-	defer cancel()
-	if wantsFresh(r) {
-		freshen(ctx, table.Guard, keys...)
-	}
-	results := make([]tables.Result, len(keys))
-	ratelimit.LookupMany(ctx, h.Limiter, h.client(r), table.Guard, keys, results)
-	h.metrics.batches.WithLabelValues(table.Name).Observe(time.Since(start).Seconds())
-
-	status, worst := http.StatusOK, Problem{}
-	answers := make([]Answer, len(keys))
-	for i, result := range results {
-		a := &answers[i]
-		*a = Answer{Key: keys[i], Status: http.StatusOK, Tier: result.Tier.String(), Stale: result.Stale}
-		if result.Err != nil {
-			a.Status, a.Problem = classify(w.Header(), result.Err)
-		}
-		if a.Status != http.StatusNotFound && a.Status > status {
-			status, worst = a.Status, a.Problem
+	control := http.NewResponseController(w)
+	for part := range slices.Chunk(row, stallBytes) {
+		_ = control.SetWriteDeadline(time.Now().Add(stallTimeout)) // if it fails, so does the write
+		if _, err := w.Write(part); err != nil {
+			return err
 		}
 	}
-	setJSONHeaders(w.Header())
-	w.WriteHeader(status)
-	writeBatch(w, worst, answers, results)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	return nil
 }
 
-// writeBatch writes each row straight from the cache, so that a request's
-// memory does not grow with the size of its rows.
-func writeBatch(w io.Writer, problem Problem, answers []Answer, results []tables.Result) {
-	out := append(appendOpenObject(nil, problem), `"results":[`...)
-	for i, answer := range answers {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		if out = appendOpenObject(out, answer); answer.Status != http.StatusOK {
-			out[len(out)-1] = '}'
-			continue
-		}
-		out = append(out, `"row":`...)
-		_, _ = w.Write(out) // it fails only if the client has gone
-		_, _ = w.Write(results[i].Value)
-		out = append(out[:0], '}')
+// exists asks the filter alone.
+func (h *handler) exists(w http.ResponseWriter, r *http.Request, table *tables.Table, key string) {
+	var maybe [1]bool
+	switch err := table.MayExist(r.Context(), h.Limiter, h.client(r), []string{key}, maybe[:]); {
+	case err != nil:
+		failLookup(w, err)
+	case maybe[0]:
+		writeJSON(w, http.StatusOK, struct {
+			MayExist bool `json:"may_exist"`
+		}{true})
+	default:
+		w.Header()[TierHeader] = h.tierValues[doorlist.TierFilter]
+		failLookup(w, doorlist.ErrNotFound)
 	}
-	_, _ = w.Write(append(out, "]}\n"...))
 }
 
-// appendOpenObject appends a JSON object that is ready for one more member.
-func appendOpenObject[T Problem | Answer](dst []byte, object T) []byte {
-	text, _ := json.Marshal(object) // strings and numbers cannot fail
-	if dst = append(dst, text[:len(text)-1]...); len(text) > len("{}") {
-		dst = append(dst, ',')
-	}
-	return dst
-}
-
-// queryKeys returns the keys in ?key=1&key=2. If it cannot, it has answered.
-func queryKeys(w http.ResponseWriter, r *http.Request) ([]string, bool) {
-	if n := strings.Count(r.URL.RawQuery, "&") + 1; n > MaxBatch {
-		fail(w, http.StatusBadRequest, "too_many_keys", fmt.Sprintf("the request holds %d keys: send at most %d at a time", n, MaxBatch))
-		return nil, false
-	}
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil || len(query) != 1 || len(query["key"]) == 0 {
-		fail(w, http.StatusBadRequest, "bad_query", "give the keys, and nothing else, as ?key=1&key=2, each percent-encoded")
-		return nil, false
-	}
-	return query["key"], true
+func (h *handler) newBatch(r *http.Request, table *tables.Table, keys ...string) tables.Batch {
+	return tables.Batch{Table: table, Limiter: h.Limiter, Client: h.client(r), Keys: keys}
 }
 
 func (h *handler) client(r *http.Request) netip.Addr {

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/doorlist-go/doorlist/internal/app/tables"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
@@ -53,7 +52,7 @@ func TestOnlyAMissingRowIsNotFound(t *testing.T) {
 func TestLookupTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, table := &fixture{t: t}, faketable.Integers(10)
-		f.serve(Config{}, &tables.Table{Name: "products", Guard: guard(t, table)})
+		f.serve(Config{}, guard(t, "products", table))
 		defer table.Loads.Shut()()
 		start := time.Now()
 		f.get(rows+"/7").is(503, "unavailable")
@@ -79,7 +78,7 @@ func TestOddKeys(t *testing.T) {
 	})
 }
 
-func FuzzSplitRowPath(f *testing.F) {
+func FuzzSplitKeyPath(f *testing.F) {
 	f.Add("products", "42")
 	f.Add("a/rows/b", "../%2F\xff")
 	f.Fuzz(func(t *testing.T, table, key string) {
@@ -87,7 +86,7 @@ func FuzzSplitRowPath(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if gotTable, gotKey, ok := splitRowPath(u); !ok || gotTable != table || gotKey != key {
+		if gotTable, gotKey, ok := splitKeyPath(u, "rows/"); !ok || gotTable != table || gotKey != key {
 			t.Errorf("got %q, %q, %v", gotTable, gotKey, ok)
 		}
 	})
@@ -102,6 +101,7 @@ func batchOf(r reply) []batchAnswer { return decode[struct{ Results []batchAnswe
 
 func TestBatch(t *testing.T) {
 	staged(t, Config{}, func(t *testing.T, f *fixture) {
+		f.get(rows + "/1") // shows that the rows are narrow
 		got := f.get(rows+"?key=2&key=500&key=2").is(200, "").Body.String()
 		const found = `{"key":"2","status":200,"tier":"database","row":{"v":"row 2"}}`
 		want := `{"results":[` + found + `,{"key":"500","status":404,"tier":"filter","code":"not_found","message":"no such row"},` + found + "]}\n"
@@ -173,7 +173,7 @@ func TestReadyOnceEveryTableHasBeenLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, table := &fixture{t: t}, faketable.Integers(10)
 		open := table.Scans.Shut()
-		f.serve(Config{}, &tables.Table{Name: "products", Guard: guard(t, table)})
+		f.serve(Config{}, guard(t, "products", table))
 		f.get("/healthz").is(200, "")
 		f.get("/readyz").is(503, "not_ready")
 		f.get(rows + "/7").isRow("row 7")

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,16 +26,19 @@ const (
 	lookupTimeout  = 30 * time.Second
 	writeTimeout   = 2 * lookupTimeout
 	idleTimeout    = 2 * time.Minute
+
+	// A client must take stallBytes of a wide row in each stallTimeout.
+	stallBytes   = 1 << 20
+	stallTimeout = 5 * time.Second
 )
 
-// Config is what the routes serve. Tables and Logger are required.
+// Config is what the routes serve. Tables is required.
 type Config struct {
 	Tables  *tables.Registry
 	Tokens  access.Tokens
 	Limiter *ratelimit.Limiter
 	Proxies ratelimit.Proxies
 	Demo    Demo
-	Logger  *slog.Logger
 }
 
 // A Demo is what the dashboard's extra buttons do under "doorlist demo".
@@ -45,17 +49,28 @@ type Demo interface {
 	Insert(ctx context.Context, table *tables.Table) (string, error)
 }
 
-// NewServer returns a server that is ready to serve.
-func NewServer(config Config) *http.Server {
-	return &http.Server{
-		Handler:        newHandler(config),
+// A Server is an HTTP server with the routes and their limits.
+type Server struct {
+	*http.Server
+
+	routes           http.Handler // set before opened is closed
+	opened, stopping chan struct{}
+}
+
+// NewServer returns a server that can serve before its tables have started: see [Server.Open].
+func NewServer(log *slog.Logger) *Server {
+	s := &Server{opened: make(chan struct{}), stopping: make(chan struct{})}
+	s.Server = &http.Server{
+		Handler:        http.HandlerFunc(s.serveHTTP),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		ConnState:      limitConnections(maxConnections),
 		IdleTimeout:    idleTimeout,
-		ErrorLog:       slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
+	s.RegisterOnShutdown(sync.OnceFunc(func() { close(s.stopping) }))
+	return s
 }
 
 // limitConnections closes new connections past limit, so that clients cannot

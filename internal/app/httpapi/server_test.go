@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -20,8 +21,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func openServer(t *testing.T) *Server {
+	server := NewServer(slog.New(slog.DiscardHandler))
+	server.Open(newFixture(t, Config{}).config)
+	return server
+}
+
 // dial serves on loopback until the test ends, and connects.
-func dial(t *testing.T, server *http.Server) net.Conn {
+func dial(t *testing.T, server *Server) net.Conn {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	served := make(chan error)
@@ -43,7 +50,7 @@ const askForRow = "GET /v1/tables/products/rows/1 HTTP/1.1\r\nHost: localhost\r\
 
 func TestConnectionIsKeptUntilItIdles(t *testing.T) {
 	const requests = 20
-	server := NewServer(newFixture(t, Config{}).config)
+	server := openServer(t)
 	server.IdleTimeout = 100 * time.Millisecond
 	conn := dial(t, server)
 	_, err := io.WriteString(conn, strings.Repeat(askForRow, requests))
@@ -62,7 +69,7 @@ func TestConnectionIsKeptUntilItIdles(t *testing.T) {
 }
 
 func TestHalfARequestTimesOut(t *testing.T) {
-	server := NewServer(newFixture(t, Config{}).config)
+	server := openServer(t)
 	server.ReadTimeout = 50 * time.Millisecond
 	conn := dial(t, server)
 	_, _ = io.WriteString(conn, askForRow+askForRow[:len(askForRow)-2]) // it may be closed already
@@ -72,7 +79,7 @@ func TestHalfARequestTimesOut(t *testing.T) {
 }
 
 func TestRequestEndsWhenItsClientLeaves(t *testing.T) {
-	server := NewServer(newFixture(t, Config{}).config)
+	server := openServer(t)
 	began, ended := make(chan struct{}), make(chan struct{})
 	server.Handler = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		close(began)

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
@@ -9,14 +10,16 @@ import (
 
 // Status is [doorlist.Stats] under names that are stable.
 type Status struct {
-	Name       string               `json:"name"`
-	Aliases    []string             `json:"aliases"`
-	State      string               `json:"state"`
-	Reason     string               `json:"reason"`
-	Ready      bool                 `json:"ready"`
-	Alerts     []doorlist.AlertKind `json:"alerts"`
-	LagSeconds float64              `json:"lag_seconds"`
-	Shared     bool                 `json:"shared"`
+	Name            string               `json:"name"`
+	Aliases         []string             `json:"aliases"`
+	State           string               `json:"state"`
+	Reason          string               `json:"reason"`
+	Ready           bool                 `json:"ready"`
+	Refused         bool                 `json:"refused"`
+	Alerts          []doorlist.AlertKind `json:"alerts"`
+	LagSeconds      float64              `json:"lag_seconds"`
+	SweepAgeSeconds float64              `json:"sweep_age_seconds"`
+	Shared          bool                 `json:"shared"`
 
 	Answers         map[string]uint64 `json:"answers"`
 	Stale           uint64            `json:"stale"`
@@ -66,9 +69,9 @@ func statusOf(table *tables.Table) Status {
 	}
 	return Status{
 		Name: table.Name, Aliases: append([]string{}, table.Aliases...),
-		State: s.State.String(), Reason: s.Reason, Ready: s.Ready,
+		State: s.State.String(), Reason: s.Reason, Ready: s.Ready, Refused: s.Refused,
 		Alerts:     append([]doorlist.AlertKind{}, s.Alerts...),
-		LagSeconds: db.Lag.Seconds(), Shared: table.Shared,
+		LagSeconds: db.Lag.Seconds(), SweepAgeSeconds: s.SweepAge.Seconds(), Shared: table.Shared,
 
 		Answers: answers, Stale: s.Stale, Shed: s.Shed,
 		Loads: s.Loads.Count, LoadedKeys: s.LoadedKeys, LoadErrors: s.LoadErrors,
@@ -102,14 +105,20 @@ func (h *handler) list(w http.ResponseWriter, _ *http.Request) {
 	writeJSON(w, http.StatusOK, list)
 }
 
-// ready stays 200 once reached: a fleet loses its feed all at once, and must
-// not all leave the load balancer. It names no table, since it needs no token.
+// ready waits for first scans, but not for an open table, which may stay so until
+// an operator acts. It stays 200 once reached: a fleet loses or regains its feed
+// all at once, and must not all leave the load balancer. It names no table,
+// since it needs no token.
 func (h *handler) ready(w http.ResponseWriter, _ *http.Request) {
-	for _, table := range h.Tables.All() {
-		if !table.Guard.Stats().Ready {
-			fail(w, http.StatusServiceUnavailable, "not_ready", "a table's filter is still being built")
-			return
-		}
+	if !h.wasReady.Load() && slices.ContainsFunc(h.Tables.All(), inFirstScan) {
+		fail(w, http.StatusServiceUnavailable, "not_ready", "a table's filter is still being built")
+		return
 	}
+	h.wasReady.Store(true)
 	writeJSON(w, http.StatusOK, map[string]string{"status": "ready"})
+}
+
+func inFirstScan(table *tables.Table) bool {
+	s := table.Guard.Stats()
+	return !s.Ready && s.State == doorlist.Building
 }

@@ -1,11 +1,9 @@
 package resp
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
-	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
@@ -37,7 +35,7 @@ func (c *conn) bfMExists(args []string) {
 // it replies with an error and ok is false.
 func (c *conn) filterToRead(name string) (f *filterstore.Filter, ok bool) {
 	if f = c.view().Filter(name); f == nil && c.server.guardsTables() {
-		if !c.failed(c.server.noFilters) {
+		if !c.lookupFailed(c.server.noFilters) {
 			c.reply.Error(unknownName(name))
 		}
 		return nil, false
@@ -45,19 +43,9 @@ func (c *conn) filterToRead(name string) (f *filterstore.Filter, ok bool) {
 	return f, true
 }
 
-// askFilter asks a table's filter. An invalid key is an error rather than 0: the
-// database might match "007" to a row. It is kept out of the batch, which it
-// would fail for every other command too.
 func (c *conn) askFilter(f form, table *tables.Table, keys []string) {
-	for i, key := range keys {
-		if invalid := table.Guard.Validate(key); invalid != nil {
-			c.unask(i)
-			var maybe [1]bool // the call counts the key against the client's limit
-			refusal := ratelimit.MayExistMany(c.server.ctx, c.server.config.Limiter, c.client, table.Guard, keys[i:i+1], maybe[:])
-			c.failed(cmp.Or(refusal, invalid))
-			return
-		}
-		c.ask(table, true, key)
+	for _, key := range keys {
+		c.ask(table, wantFilter, key)
 	}
 	c.leaveGap(f, len(keys))
 }

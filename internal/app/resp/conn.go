@@ -35,6 +35,7 @@ type conn struct {
 	transaction  transaction
 	last         *command // pipelines repeat one command
 	quitting     bool
+	broken       bool // a reply could not be finished, so nothing more is sent
 
 	round
 }

@@ -73,3 +73,11 @@ func (c *conn) failed(err error) bool {
 	}
 	return err != nil
 }
+
+// lookupFailed is failed for a command that asks whether something exists.
+func (c *conn) lookupFailed(err error) bool {
+	if err != nil {
+		c.reply.Error(describeLookup(err))
+	}
+	return err != nil
+}

@@ -23,10 +23,19 @@ const (
 // maxEcho is how much of a client's text an error repeats.
 const maxEcho = 128
 
-// describe returns the reply for an error of a guard or of the store.
-func describe(err error) string {
+// unavailable begins the reply to a lookup that cannot be answered. phpredis
+// returns false for an error that begins with ERR, as it does for nil.
+const unavailable = "UNAVAILABLE "
+
+// describe returns the reply for an error of the store.
+func describe(err error) string { return describeAs("ERR ", err) }
+
+// describeLookup returns the reply for an error that must not read as "not found".
+func describeLookup(err error) string { return describeAs(unavailable, err) }
+
+// describeAs uses code for an error that has none of its own.
+func describeAs(code string, err error) string {
 	_, limited := errors.AsType[*ratelimit.Error](err)
-	code := "ERR "
 	switch {
 	case errors.Is(err, filterstore.ErrExists):
 		return errExists
@@ -72,5 +81,5 @@ func unknownSubcommand(args []string) string {
 }
 
 func unknownName(name string) string {
-	return "ERR " + quote(name) + " is neither a guarded table nor a filter: check its spelling, or make the filter with BF.RESERVE"
+	return unavailable + quote(name) + " is neither a guarded table nor a filter: check its spelling, or make the filter with BF.RESERVE"
 }

@@ -30,7 +30,7 @@ func defaultLimits() limits {
 		queued:      100_000,
 		queuedBytes: 64 << 20,
 		unread:      64 << 20,
-		unreadByAll: 256 << 20,
+		unreadByAll: 96 << 20,
 		grace:       time.Second,
 		buffers:     512 << 20,
 		timeout:     30 * time.Second,

@@ -1,13 +1,10 @@
 package resp
 
 import (
-	"errors"
 	"slices"
 	"sync"
 
-	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
-	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 
@@ -18,21 +15,31 @@ type lookups struct {
 	mostKeys int      // in any round so far
 }
 
-// A batch is one call of a guard: for rows, or for its filter's opinion.
+// A batch is the keys that a round asks of one table, for one purpose.
 type batch struct {
-	table      *tables.Table
-	filterOnly bool
-	keys       []string
+	tables.Batch
+	want want
 
-	rows  []tables.Result
 	maybe []bool
 	err   error // of all of maybe
 	sink  byte  // keeps the reads of prefetch from being compiled away
 }
 
+// A want is what a batch needs to learn of its keys.
+type want uint8
+
+const (
+	wantRows want = iota
+	wantExistence
+	wantFilter
+)
+
 type keyRef struct {
 	batch *batch
 	index int
+
+	// preferred is another reading of the client's key, which stands unless it is absent.
+	preferred *keyRef
 }
 
 // A question is a command that is answered when its round is settled.
@@ -58,19 +65,27 @@ const (
 )
 
 // ask adds a key to the round's lookups.
-func (l *lookups) ask(table *tables.Table, filterOnly bool, key string) {
-	i := slices.IndexFunc(l.batches, func(b *batch) bool { return b.table == table && b.filterOnly == filterOnly })
+func (c *conn) ask(table *tables.Table, w want, key string) {
+	c.keys = append(c.keys, c.addKey(table, w, c.server.config.Limiter, key))
+}
+
+func (c *conn) addKey(table *tables.Table, w want, limiter *ratelimit.Limiter, key string) keyRef {
+	i := slices.IndexFunc(c.batches, func(b *batch) bool { return b.Table == table && b.want == w && b.Limiter == limiter })
 	if i < 0 {
-		i, l.batches = len(l.batches), append(l.batches, &batch{table: table, filterOnly: filterOnly})
+		b := &batch{want: w, Batch: tables.Batch{Table: table, Limiter: limiter, Client: c.client, BeforeWait: c.releaseRows}}
+		i, c.batches = len(c.batches), append(c.batches, b)
 	}
-	b := l.batches[i]
-	l.keys, b.keys = append(l.keys, keyRef{b, len(b.keys)}), append(b.keys, key)
+	b := c.batches[i]
+	b.Keys = append(b.Keys, key)
+	return keyRef{batch: b, index: len(b.Keys) - 1}
 }
 
 // unask takes back the last n keys, of a command that is refused.
 func (l *lookups) unask(n int) {
 	for _, k := range l.keys[len(l.keys)-n:] {
-		k.batch.keys = k.batch.keys[:len(k.batch.keys)-1]
+		for ref := &k; ref != nil; ref = ref.preferred {
+			ref.batch.Keys = ref.batch.Keys[:len(ref.batch.Keys)-1]
+		}
 	}
 	l.keys = l.keys[:len(l.keys)-n]
 }
@@ -85,9 +100,13 @@ func (c *conn) leaveGap(f form, n int) *question {
 func (l *lookups) forgetKeys() {
 	l.mostKeys, l.keys = max(l.mostKeys, len(l.keys)), l.keys[:0]
 	for _, b := range l.batches {
-		clear(b.keys)
-		clear(b.rows)
-		b.keys, b.rows = b.keys[:0], b.rows[:0]
+		b.Reset()
+	}
+}
+
+func (l *lookups) releaseRows() {
+	for _, b := range l.batches {
+		b.Release()
 	}
 }
 
@@ -97,7 +116,7 @@ func (c *conn) lookUp() {
 	var others *sync.WaitGroup
 	for _, b := range c.batches {
 		switch {
-		case len(b.keys) == 0:
+		case len(b.Keys) == 0:
 		case own == nil:
 			own = b
 		default:
@@ -116,13 +135,14 @@ func (c *conn) lookUp() {
 }
 
 func (c *conn) runBatch(b *batch) {
-	ctx, limiter, n := c.server.ctx, c.server.config.Limiter, len(b.keys)
-	if b.filterOnly {
+	switch ctx, n := c.server.ctx, len(b.Keys); b.want {
+	case wantFilter:
 		b.maybe = slices.Grow(b.maybe[:0], n)[:n]
-		b.err = ratelimit.MayExistMany(ctx, limiter, c.client, b.table.Guard, b.keys, b.maybe)
-	} else {
-		b.rows = slices.Grow(b.rows, n)[:n]
-		ratelimit.LookupMany(ctx, limiter, c.client, b.table.Guard, b.keys, b.rows)
+		b.err = b.Table.MayExist(ctx, b.Limiter, b.Client, b.Keys, b.maybe)
+	case wantExistence:
+		b.Exist(ctx)
+	case wantRows:
+		b.Find(ctx)
 		b.prefetch()
 	}
 }
@@ -131,66 +151,10 @@ func (c *conn) runBatch(b *batch) {
 // rather than stall each copy into the replies.
 func (b *batch) prefetch() {
 	var sum byte
-	for i := range b.rows {
-		if row := b.rows[i].Value; len(row) > 0 {
+	for i := range b.Results {
+		if row := b.Results[i].Value; len(row) > 0 {
 			sum += row[0] + row[len(row)-1]
 		}
 	}
 	b.sink = sum
-}
-
-func (k keyRef) row() *tables.Result { return &k.batch.rows[k.index] }
-
-// maybe is the filter's opinion. It holds only if failure is nil.
-func (k keyRef) maybe() bool { return k.batch.err != nil || k.batch.maybe[k.index] }
-
-// failure returns why a key has no answer, or nil.
-func (k keyRef) failure() error {
-	b := k.batch
-	if !b.filterOnly {
-		if err := k.row().Err; err != nil && !errors.Is(err, doorlist.ErrNotFound) {
-			return err
-		}
-		return nil
-	}
-	// The limit refuses a batch whole, but a key that the filter knows is not to blame.
-	if _, limited := errors.AsType[*ratelimit.Error](b.err); limited && b.table.Guard.Knows(b.keys[k.index]) {
-		return nil
-	}
-	return b.err
-}
-
-// answerLookups replies to a question about keys. One failed key fails its command: clients
-// mistake an error inside an array for a value, or for a missing one.
-func (c *conn) answerLookups(out *wire.Replies, q *question) {
-	out.RESP3 = q.resp3
-	keys := c.keys[q.first:q.last]
-	for _, k := range keys {
-		if err := k.failure(); err != nil {
-			out.Error(describe(err))
-			return
-		}
-	}
-	if q.form == manyRows || q.form == manyMaybes {
-		out.Array(len(keys))
-	}
-	count := q.filters
-	for _, k := range keys {
-		switch {
-		case k.batch.filterOnly:
-			out.Bool(k.maybe())
-		case q.form == rowCount:
-			if k.row().Err == nil {
-				count++
-			}
-		case k.row().Err == nil:
-			out.Blob(k.row().Value)
-			c.spill(out)
-		default:
-			out.Null()
-		}
-	}
-	if q.form == rowCount {
-		out.Int(int64(count))
-	}
 }

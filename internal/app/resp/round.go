@@ -186,6 +186,7 @@ func (c *conn) splice() {
 		}
 		out.Bytes, copied = append(out.Bytes, c.reply.Bytes[copied:u.start]...), u.end
 		switch {
+		case c.broken:
 		case err != nil:
 			out.Error(describe(err))
 		case u.form == keyList || u.form == scanPage:
@@ -214,7 +215,7 @@ func (c *conn) send(p []byte) {
 	if c.role == access.Nobody {
 		maxUnread = 0
 	}
-	if c.out.send(p, maxUnread) != nil {
-		c.quitting = true
+	if c.broken || c.out.send(p, maxUnread) != nil {
+		c.quitting, c.broken = true, true
 	}
 }

@@ -24,16 +24,35 @@ func (c *conn) getRows(f form, names []string) {
 			c.reply.Error(c.notARow(name))
 			return
 		}
-		c.ask(table, false, key)
+		c.askRow(table, wantRows, key)
 	}
 	c.leaveGap(f, len(names))
+}
+
+// askRow asks for the row of "table:key". Spring's caches write "users::bob" for
+// bob, so a key that begins with a colon is read without it if no row has it.
+func (c *conn) askRow(table *tables.Table, w want, key string) {
+	bare, colon := strings.CutPrefix(key, ":")
+	switch {
+	case !colon || table.Guard.Validate(bare) != nil:
+		c.ask(table, w, key)
+	case table.Guard.Validate(key) != nil:
+		c.ask(table, w, bare)
+	default:
+		limiter := c.server.config.Limiter
+		if table.Guard.Knows(bare) { // reading a row that exists is not to count as a miss
+			limiter = nil
+		}
+		c.ask(table, w, bare)
+		c.keys[len(c.keys)-1].preferred = new(c.addKey(table, w, limiter, key))
+	}
 }
 
 func (c *conn) notARow(name string) string {
 	if c.isFilter(name) {
 		return errWrongType
 	}
-	return "ERR " + quote(name) + " names no row of a guarded table: write table:key"
+	return unavailable + quote(name) + " names no row of a guarded table: write table:key"
 }
 
 // isFilter reports whether name is a filter: a table's, or the user's own.
@@ -50,13 +69,13 @@ func (c *conn) exists(args []string) {
 		case c.isFilter(name):
 			filters++
 		case table != nil:
-			c.ask(table, false, key)
+			c.askRow(table, wantExistence, key)
 			rows++
 		case c.server.guardsTables() && strings.Contains(name, ":"):
 			c.unask(rows)
 			c.reply.Error(c.notARow(name))
 			return
-		case c.failed(c.server.noFilters):
+		case c.lookupFailed(c.server.noFilters):
 			c.unask(rows)
 			return
 		}

@@ -2,14 +2,12 @@ package resp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -26,8 +24,7 @@ type shop struct {
 	db       *sqlite.DB
 	tables   *tables.Registry
 	products *tables.Guard
-	down     atomic.Bool  // loads fail
-	loading  sync.RWMutex // loads wait while it is locked
+	down     atomic.Bool // loads fail
 }
 
 func openShop(t *testing.T) *shop {
@@ -43,36 +40,34 @@ func openShop(t *testing.T) *shop {
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < 1000) INSERT INTO products SELECT i FROM n;
 		CREATE TABLE users (name TEXT PRIMARY KEY NOT NULL);
 		INSERT INTO users VALUES ('ann'), ('a:b')`)
-	s.products = s.guard(t, "products")
-	s.tables, err = tables.NewRegistry(
-		&tables.Table{Name: "products", Aliases: []string{"bf:ids"}, Guard: s.products},
-		&tables.Table{Name: "users", Guard: s.guard(t, "users")},
-	)
+	products := s.guard(t, "products")
+	s.products, products.Aliases = products.Guard, []string{"bf:ids"}
+	s.tables, err = tables.NewRegistry(products, s.guard(t, "users"))
 	must(t, err)
 	return s
 }
 
-func (s *shop) guard(t *testing.T, table string) *tables.Guard {
-	plan, err := s.db.PlanSetup(t.Context(), table, "")
+func (s *shop) guard(t *testing.T, name string) *tables.Table {
+	plan, err := s.db.PlanSetup(t.Context(), name, "")
 	must(t, err)
 	must(t, s.db.Apply(t.Context(), plan))
-	load, err := s.db.JSONLoader(t.Context(), table, "", nil)
-	must(t, err)
-	guard, err := doorlist.New(t.Context(), doorlist.Config[string, json.RawMessage]{
-		Source: sqlite.Table[string](s.db, table, ""), NoAudit: true, Logger: slog.New(slog.DiscardHandler),
-		Load: func(ctx context.Context, keys []string) (map[string]json.RawMessage, error) {
-			s.loading.RLock()
-			defer s.loading.RUnlock()
-			if s.down.Load() {
-				return nil, errors.New("the database is down")
-			}
-			return load(ctx, keys)
-		},
-	})
-	must(t, err)
-	t.Cleanup(func() { guard.Close() })
-	must(t, guard.Ready(t.Context()))
-	return guard
+	table, source := &tables.Table{Name: name}, shopSource{sqlite.Table[string](s.db, name, "").(tables.Source), s}
+	must(t, table.Start(t.Context(), source, tables.Config{Logger: slog.New(slog.DiscardHandler)}, tables.NewMeter()))
+	t.Cleanup(func() { table.Guard.Close() })
+	must(t, table.Guard.Ready(t.Context()))
+	return table
+}
+
+type shopSource struct {
+	tables.Source
+	shop *shop
+}
+
+func (s shopSource) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	if s.shop.down.Load() {
+		return errors.New("the database is down")
+	}
+	return s.Source.Read(ctx, query, each)
 }
 
 func (s *shop) exec(t *testing.T, query string, args ...any) {
@@ -119,25 +114,25 @@ func TestDoubtIsNeverZeroOrNil(t *testing.T) {
 	s := openShop(t)
 	c := s.serve(t)
 	c.script(
-		"GET prodcts:1 => -ERR 'prodcts:1' names no row...",
-		"MGET products:1 prodcts:1 => -ERR...",
-		"EXISTS products:1 prodcts:1 => -ERR...",
-		"BF.EXISTS prodcts 1 => -ERR 'prodcts' is neither...", "BF.MEXISTS prodcts 1 => -ERR...", "BF.CARD prodcts => -ERR...",
-		"BF.ADD prodcts 1 => -ERR 'prodcts' is neither...", "BF.INSERT prodcts ITEMS 1 => -ERR...",
+		"GET prodcts:1 => -UNAVAILABLE 'prodcts:1' names no row...",
+		"MGET products:1 prodcts:1 => -UNAVAILABLE...",
+		"EXISTS products:1 prodcts:1 => -UNAVAILABLE...",
+		"BF.EXISTS prodcts 1 => -UNAVAILABLE 'prodcts' is neither...", "BF.MEXISTS prodcts 1 => -UNAVAILABLE...", "BF.CARD prodcts => -UNAVAILABLE...",
+		"BF.ADD prodcts 1 => -UNAVAILABLE 'prodcts' is neither...", "BF.INSERT prodcts ITEMS 1 => -UNAVAILABLE...",
 		"GET products:007 => -INVALIDKEY...", "EXISTS products:007 => -INVALIDKEY...", "MGET products:1 products: => -INVALIDKEY...",
-		"BF.MEXISTS products 1 007 => -INVALIDKEY...",
-		"BF.EXISTS products 2 => :1", // not failed by its neighbours
+		"BF.MEXISTS products 1 007 => *2 :1 :1",
+		"BF.EXISTS products 2 => :1",
 		`GET products:2 => $8 {"id":2}`,
 		"TYPE products:1 => -ERR...", "TTL products:1 => -ERR...",
 	)
 	s.down.Store(true)
-	c.script("GET products:9 => -ERR ...down", "MGET products:2 products:9 => -ERR ...down", "EXISTS products:9 => -ERR ...down")
+	c.script("GET products:9 => -UNAVAILABLE ...down", "MGET products:2 products:9 => -UNAVAILABLE ...down", "EXISTS products:9 => -UNAVAILABLE ...down")
 
 	s.exec(t, "DROP TABLE products")
 	eventually(t, "the guard opens", func() bool { return s.products.Stats().State != doorlist.Live })
 	c.script("BF.EXISTS products 5000 => :1")
 	s.products.Close()
-	c.script("BF.EXISTS products 5000 => -ERR ...closed", "GET products:5000 => -ERR ...closed")
+	c.script("BF.EXISTS products 5000 => -UNAVAILABLE ...closed", "GET products:5000 => -UNAVAILABLE ...closed")
 }
 
 func TestWritesLeaveTablesAlone(t *testing.T) {
@@ -189,8 +184,11 @@ func TestTablesAreServedWhenTheDefaultFolderIsTaken(t *testing.T) {
 	start(t, config).dial().script("BF.INSERT own CAPACITY 10 ITEMS a => *1 :1")
 	c := start(t, config).dial()
 	c.script("EXISTS products:1 products => :2", "TYPE products => +MBbloom--", "TTL products => :-1", "BF.CARD products => :1000")
+	for _, command := range []string{"BF.EXISTS own a", "BF.MEXISTS own a", "BF.CARD own", "EXISTS own"} {
+		c.script(command + " => -UNAVAILABLE filters of your own are unavailable...")
+	}
 	for _, command := range []string{
-		"BF.EXISTS own a", "BF.MEXISTS own a", "BF.CARD own", "BF.INFO own", "EXISTS own", "TYPE own", "TTL own", "PEXPIRETIME own",
+		"BF.INFO own", "TYPE own", "TTL own", "PEXPIRETIME own",
 		"KEYS *", "SCAN 0", "DBSIZE", "BF.RESERVE own 0.01 10", "BF.ADD own a", "DEL own", "RENAME own other", "PERSIST own", "FLUSHALL",
 	} {
 		c.script(command + " => -ERR filters of your own are unavailable...another process...")
@@ -200,7 +198,7 @@ func TestTablesAreServedWhenTheDefaultFolderIsTaken(t *testing.T) {
 
 func TestRateLimit(t *testing.T) {
 	s := openShop(t)
-	for _, miss := range []string{"GET products:5000 => $-1", "BF.EXISTS products x => -INVALIDKEY..."} {
+	for _, miss := range []string{"GET products:5000 => $-1", "BF.EXISTS products 007 => :1"} {
 		limiter, err := ratelimit.New(0.001, 1)
 		must(t, err)
 		c := start(t, testConfig{Config: Config{Tables: s.tables, Limiter: limiter}}).dial()

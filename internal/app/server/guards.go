@@ -2,15 +2,14 @@ package server
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/config"
 	"github.com/doorlist-go/doorlist/internal/app/database"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
@@ -20,20 +19,19 @@ import (
 	"github.com/doorlist-go/doorlist/setup"
 )
 
-// Guard opens the database and starts a guard for each table. It refuses a
-// table that fails the checks of "doorlist doctor". The filters are built in
-// the background.
+// slowStart is how long a step of the start may take before it is logged.
+const slowStart = 2 * time.Second
+
+// Guard opens the database and starts a guard for each table, side by side. A
+// table that can be read but not followed is served open. The filters are built
+// in the background. A second call does nothing.
 func (s *Server) Guard(ctx context.Context) error {
-	served := make([]*tables.Table, len(s.config.Tables))
-	for i, t := range s.config.Tables {
-		served[i] = &tables.Table{Name: t.ServedName(), Aliases: t.Aliases, Shared: s.config.Redis != ""}
+	if s.guarding || len(s.config.Tables) == 0 {
+		return nil
 	}
-	registry, err := tables.NewRegistry(served...)
-	if err != nil {
-		return fmt.Errorf("%w; to serve a table by a second key, give it a serve_as in the configuration file", err)
-	}
-	db, err := database.Open(ctx, s.config.DB, database.Feed(s.config.Feed))
-	if err != nil {
+	connecting := time.AfterFunc(slowStart, func() { s.log.Warn("still connecting to the database") })
+	db, err := s.config.OpenDB(ctx)
+	if connecting.Stop(); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, db.Close)
@@ -44,59 +42,101 @@ func (s *Server) Guard(ctx context.Context) error {
 		}
 	}
 
-	// Every table is checked before any is scanned.
-	configs := make([]tables.Config, len(served))
+	s.closers = append(s.closers, s.closeGuards)
+	group, starting := errgroup.WithContext(ctx)
+	meter := tables.NewMeter()
 	for i, t := range s.config.Tables {
-		if configs[i], err = s.prepare(ctx, db, t); err != nil {
-			return fmt.Errorf("cannot guard %q: %w", t.Name, err)
-		}
-		if shared != nil {
-			configs[i].Cache = rediscache.New(shared, rediscache.Options[json.RawMessage]{
-				Prefix: s.config.RedisPrefix, Variant: fmt.Sprintf("%q", slices.Sorted(slices.Values(t.Columns))), Logger: configs[i].Logger,
-			})
-		}
+		group.Go(func() error {
+			if err := s.start(starting, db, shared, meter, t, s.tables.All()[i]); err != nil {
+				return fmt.Errorf("cannot guard %q: %w", t.Name, err)
+			}
+			return nil
+		})
 	}
-	for i, t := range s.config.Tables {
-		if served[i].Guard, err = doorlist.New(ctx, configs[i]); err != nil {
-			return fmt.Errorf("cannot guard %q: %w", t.Name, err)
-		}
-		s.closers = append(s.closers, served[i].Guard.Close)
-		if len(t.Columns) == 0 {
-			s.log.Info("serving the key alone: --columns name,price or --columns '*' serves more", "table", t.ServedName())
-		} else {
-			s.log.Info("serving the key and columns", "table", t.ServedName(), "columns", strings.Join(t.Columns, ","))
-		}
+	if err := group.Wait(); err != nil {
+		return err
 	}
-	s.tables = registry
+	if err := s.allRefused(); err != nil {
+		return err
+	}
+	s.guarding = true
+	s.logWarnings(db)
 	return nil
 }
 
-// prepare checks a table and returns the configuration of its guard.
-func (s *Server) prepare(ctx context.Context, db *database.DB, t config.Table) (tables.Config, error) {
+func (s *Server) start(ctx context.Context, db *database.DB, shared redis.UniversalClient, meter *tables.Meter, t config.Table, served *tables.Table) error {
+	defer time.AfterFunc(slowStart, func() {
+		s.log.Warn("still waiting for the database to describe the table: is it locked?", "table", served.Name)
+	}).Stop()
 	guard, err := s.config.Guard(t)
 	if err != nil {
-		return guard, err
+		return err
 	}
-	findings, err := db.Check(ctx, t.Name, t.Key)
-	if err != nil {
-		return guard, err
-	}
-	if err := setup.Refusal(findings); err != nil {
-		return guard, err
-	}
-	if guard.Load, err = db.JSONLoader(ctx, t.Name, t.Key, t.Columns); err != nil {
-		return guard, err
-	}
-	for _, f := range findings {
-		if f.Severity == setup.Warning {
-			s.log.Warn(f.Detail, "table", t.ServedName(), "check", f.Check, "fix", f.Fix)
-		}
-	}
-	guard.Source, guard.Logger = db.Table(t.Name, t.Key), s.log
+	guard.Logger = s.log
 	if t.ServeAs != "" { // the guard logs the SQL name, which two guards may share
 		guard.Logger = s.log.With("served_as", t.ServeAs)
 	}
-	return guard, nil
+	if shared != nil {
+		guard.Cache = rediscache.New(shared, rediscache.Options[tables.Row]{Prefix: s.config.RedisPrefix, Logger: guard.Logger})
+	}
+	if err := served.Start(ctx, db.Table(t.Name, t.Key), guard, meter); err != nil {
+		return err
+	}
+	if len(t.Columns) == 0 {
+		s.log.Info("serving the key alone: --columns name,price or --columns '*' serves more", "table", served.Name)
+	} else {
+		s.log.Info("serving the key and columns", "table", served.Name, "columns", strings.Join(t.Columns, ","))
+	}
+	return nil
+}
+
+// allRefused returns the reasons if no table can be followed until an operator acts.
+func (s *Server) allRefused() error {
+	var reasons []error
+	for i, t := range s.tables.All() {
+		stats := t.Guard.Stats()
+		if !stats.Refused {
+			return nil
+		}
+		reasons = append(reasons, fmt.Errorf("cannot guard %q: %s", s.config.Tables[i].Name, stats.Reason))
+	}
+	return errors.Join(reasons...)
+}
+
+func (s *Server) closeGuards() error {
+	var closing errgroup.Group
+	for _, t := range s.tables.All() {
+		if t.Guard != nil {
+			closing.Go(t.Guard.Close)
+		}
+	}
+	return closing.Wait()
+}
+
+// logWarnings runs the checks of "doorlist doctor" in the background, one table
+// at a time. A table's problems are left to its guard, which logs its reason.
+func (s *Server) logWarnings(db *database.DB) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var checking errgroup.Group
+	s.closers = append(s.closers, func() error { cancel(); return checking.Wait() })
+	checking.Go(func() error {
+		logged := make(map[setup.Finding]bool) // those about the server come with every table
+		for _, t := range s.config.Tables {
+			findings, err := db.Check(ctx, t.Name, t.Key)
+			if ctx.Err() != nil {
+				break
+			} else if err != nil {
+				s.log.Warn("cannot check the table: run doorlist doctor", "table", t.ServedName(), "error", err)
+			}
+			for _, f := range findings {
+				if f.Severity == setup.Warning && !logged[f] {
+					logged[f] = true
+					s.log.Warn(f.Detail, "table", t.ServedName(), "check", f.Check, "fix", f.Fix)
+				}
+			}
+		}
+		return nil
+	})
 }
 
 // openRedis refuses a wrong password, but not a Redis that is down or unfit:

@@ -14,8 +14,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
-	"github.com/doorlist-go/doorlist/internal/app/access"
 	"github.com/doorlist-go/doorlist/internal/app/config"
 	"github.com/doorlist-go/doorlist/internal/app/filterstore"
 	"github.com/doorlist-go/doorlist/internal/app/httpapi"
@@ -26,45 +24,34 @@ import (
 // drainTimeout is how long requests in progress may delay a shutdown.
 const drainTimeout = 10 * time.Second
 
-// A Server is used in four steps: [Listen], [Server.Guard], [Server.Serve] and
-// [Server.Close].
+// A Server is used in three steps: [Listen], [Server.Serve] and [Server.Close].
 type Server struct {
-	config  config.Config
-	log     *slog.Logger
-	tokens  access.Tokens
-	limiter *ratelimit.Limiter
-	proxies ratelimit.Proxies
+	settings
+	config config.Config
+	log    *slog.Logger
 
-	http, resp net.Listener // nil if off
-	tables     *tables.Registry
+	http, resp net.Listener   // nil if off
+	guarding   bool           // Guard has succeeded
 	closers    []func() error // in the order of opening
 }
 
 // Listen checks the settings and takes the ports, so that a mistake in either
 // shows before any table is scanned.
-func Listen(c config.Config, log *slog.Logger) (*Server, error) {
-	s := &Server{config: c, log: log, tables: new(tables.Registry)}
-	read, admin, err := c.Tokens()
-	if err != nil {
+func Listen(c config.Config, log *slog.Logger) (_ *Server, err error) {
+	s := &Server{config: c, log: log}
+	if s.settings, err = readSettings(c); err != nil {
 		return nil, err
 	}
-	s.tokens = access.NewTokens(read, admin)
-	if s.limiter, err = ratelimit.New(c.RateLimit, c.RateBurst); err != nil {
+	if s.http, err = s.listen("--http", s.httpAddr); err != nil {
 		return nil, err
 	}
-	if s.proxies, err = ratelimit.ParseProxies(c.TrustedProxies); err != nil {
-		return nil, err
-	}
-	if s.http, err = s.listen("--http", c.HTTP); err != nil {
-		return nil, err
-	}
-	if s.resp, err = s.listen("--resp", c.RESP); err != nil {
+	if s.resp, err = s.listen("--resp", s.respAddr); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-// Tables returns the tables that [Server.Guard] has started.
+// Tables returns the tables, which have guards once [Server.Guard] has started them.
 func (s *Server) Tables() *tables.Registry { return s.tables }
 
 // URL returns that of the HTTP listener, or "" if it is off.
@@ -92,8 +79,9 @@ type frontEnd interface {
 	Shutdown(context.Context) error
 }
 
-// Serve answers requests until ctx ends, and then lets those in progress
-// finish. demo may be nil.
+// Serve answers requests until ctx ends, and then lets those in progress finish.
+// It answers health checks at once, and meanwhile calls [Server.Guard] if the
+// caller has not. demo may be nil.
 func (s *Server) Serve(ctx context.Context, demo httpapi.Demo) error {
 	group, ctx := errgroup.WithContext(ctx)
 	run := func(front frontEnd, listener net.Listener) {
@@ -114,26 +102,39 @@ func (s *Server) Serve(ctx context.Context, demo httpapi.Demo) error {
 			return nil
 		})
 	}
-	if s.resp != nil {
-		front, err := resp.New(resp.Config{
-			Tables: s.tables, Tokens: s.tokens, Limiter: s.limiter, Version: Version(), Logger: s.log,
-			Filters: filterstore.Config{
-				Dir: s.config.Data, MaxMemory: uint64(s.config.DataMemory), SyncEverySecond: s.config.DataSync == config.EverySecond,
-			},
-		})
-		if err != nil {
-			return err
-		}
-		run(front, s.resp)
-		s.log.Info("serving the Redis protocol", "address", s.RESPAddr())
-	}
+	web := httpapi.NewServer(s.log)
 	if s.http != nil {
-		run(httpapi.NewServer(httpapi.Config{
-			Tables: s.tables, Tokens: s.tokens, Limiter: s.limiter, Proxies: s.proxies, Demo: demo, Logger: s.log,
-		}), s.http)
+		run(web, s.http)
 		s.log.Info("serving HTTP and the dashboard", "url", s.URL())
 	}
+	group.Go(func() error {
+		if err := s.Guard(ctx); ctx.Err() != nil {
+			return nil // stopped while starting
+		} else if err != nil {
+			return err
+		}
+		if s.resp != nil {
+			front, err := resp.New(s.respConfig())
+			if err != nil {
+				return err
+			}
+			run(front, s.resp)
+			s.log.Info("serving the Redis protocol", "address", s.RESPAddr())
+		}
+		web.Open(httpapi.Config{Tables: s.tables, Tokens: s.tokens, Limiter: s.limiter, Proxies: s.proxies, Demo: demo})
+		<-ctx.Done()
+		return nil
+	})
 	return group.Wait()
+}
+
+func (s *Server) respConfig() resp.Config {
+	return resp.Config{
+		Tables: s.tables, Tokens: s.tokens, Limiter: s.limiter, Version: Version(), Logger: s.log,
+		Filters: filterstore.Config{
+			Dir: s.config.Data, MaxMemory: uint64(s.config.DataMemory), SyncEverySecond: s.config.DataSync == config.EverySecond,
+		},
+	}
 }
 
 // Close releases everything, last opened first.

@@ -1,30 +1,40 @@
-// Package tables is the list of tables that a server serves, shared by its HTTP
-// and Redis-protocol front ends.
+// Package tables is the tables that a server serves, and the lookups that its
+// HTTP and Redis-protocol front ends share.
 package tables
 
 import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
 )
 
-// A Guard guards a served table: keys are text, and rows are JSON objects.
-type Guard = doorlist.Guard[string, json.RawMessage]
+// A Row is a JSON object.
+type Row = json.RawMessage
+
+// A Guard guards a served table, whose keys are text.
+type Guard = doorlist.Guard[string, Row]
 
 // A Config describes a [Guard].
-type Config = doorlist.Config[string, json.RawMessage]
+type Config = doorlist.Config[string, Row]
 
 // A Result is a [Guard]'s answer to one lookup.
-type Result = doorlist.Result[json.RawMessage]
+type Result = doorlist.Result[Row]
 
 // A Table is a guard under the names that clients use for it.
 type Table struct {
 	Name    string
 	Aliases []string
-	Guard   *Guard
 	Shared  bool // it has a shared cache
+
+	// Guard is set by [Table.Start].
+	Guard *Guard
+
+	meter    *Meter
+	width    *width
+	followed atomic.Pointer[doorlist.Table] // the guard's latest subscription
 }
 
 // A Registry finds tables by name. It never changes, so it is safe for

@@ -67,6 +67,9 @@ func (r *Replies) Text(text string) { appendBulk(r, text) }
 // Blob appends a bulk string.
 func (r *Replies) Blob(blob []byte) { appendBulk(r, blob) }
 
+// BlobHeader begins a bulk string, whose bytes and CRLF the caller sends.
+func (r *Replies) BlobHeader(size int) { r.number('$', int64(size)) }
+
 func appendBulk[T string | []byte](r *Replies, value T) {
 	r.number('$', int64(len(value)))
 	r.Bytes = append(append(r.Bytes, value...), '\r', '\n')

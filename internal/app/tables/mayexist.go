@@ -1,0 +1,105 @@
+package tables
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
+)
+
+// syncWait is how long an odd key waits for the barrier. After that it may exist.
+const syncWait = time.Second
+
+// MayExist asks the filter alone, under client's limit, and sets maybe[i] for
+// keys[i]. Its callers go on to their own cache and query, so a key that the
+// guard calls invalid is no error. It is false only if the database could match
+// no row with it: "007" can match 7, and a row can break the table's rules.
+func (t *Table) MayExist(ctx context.Context, limiter *ratelimit.Limiter, client netip.Addr, keys []string, maybe []bool) error {
+	return ratelimit.MayExistMany(ctx, limiter, client, lenientFilter{t}, keys, maybe)
+}
+
+// A lenientFilter is a table's filter that takes any key.
+type lenientFilter struct{ table *Table }
+
+func (f lenientFilter) Knows(key string) bool     { return f.table.Guard.Knows(key) }
+func (f lenientFilter) Validate(key string) error { return f.table.Guard.Validate(key) }
+func (f lenientFilter) odd(key string) bool       { return f.Validate(key) != nil }
+
+func (f lenientFilter) MayExistMany(ctx context.Context, keys []string, maybe []bool) error {
+	if !slices.ContainsFunc(keys, f.odd) {
+		return f.askValid(ctx, keys, maybe)
+	}
+	column := f.table.currentColumn(ctx)
+	var asked []string
+	var positions []int
+	for i, key := range keys {
+		switch {
+		case !f.odd(key):
+		case column == nil:
+			maybe[i] = true
+			continue
+		case column.Kind != doorlist.Text && !strings.ContainsAny(key, "0123456789") && !f.odd("0"):
+			key = "0" // as MySQL reads text with no number in it; other databases match nothing
+		default:
+			maybe[i] = couldMatch(column, key)
+			continue
+		}
+		asked, positions = append(asked, key), append(positions, i)
+	}
+	answers := make([]bool, len(asked))
+	err := f.askValid(ctx, asked, answers)
+	for j, i := range positions {
+		maybe[i] = answers[j]
+	}
+	return err
+}
+
+func (f lenientFilter) askValid(ctx context.Context, keys []string, maybe []bool) error {
+	err := f.table.Guard.MayExistMany(ctx, keys, maybe)
+	if !errors.Is(err, doorlist.ErrInvalidKey) {
+		return err
+	}
+	for i := range keys { // the column was altered since they were validated
+		maybe[i] = true
+	}
+	return nil
+}
+
+// currentColumn describes the key column as of a barrier, since an ALTER TABLE
+// may just have widened it. It is nil if the guard is in doubt.
+func (t *Table) currentColumn(ctx context.Context) *doorlist.Table {
+	ctx, cancel := context.WithTimeout(ctx, syncWait)
+	defer cancel()
+	if t.Guard.Sync(ctx) != nil || t.Guard.Stats().State != doorlist.Live {
+		return nil
+	}
+	return t.followed.Load()
+}
+
+// couldMatch reports whether any value of the column could equal key.
+func couldMatch(column *doorlist.Table, key string) bool {
+	if column.Kind == doorlist.Text {
+		if column.Identify == nil {
+			return true
+		}
+		_, err := column.Identify(nil, key)
+		return !errors.Is(err, doorlist.ErrInvalidKey)
+	}
+	// MySQL may compare text with an integer as floats, and reads "7abc" as 7.
+	if strings.Trim(strings.TrimPrefix(key, "-"), "0123456789") != "" {
+		return true
+	}
+	low, high := float64(math.MinInt64), float64(math.MaxInt64)
+	if column.Kind == doorlist.Unsigned {
+		low, high = 0, math.MaxUint64
+	}
+	number, _ := strconv.ParseFloat(key, 64) // infinite if it is too large
+	return low <= number && number <= high
+}
