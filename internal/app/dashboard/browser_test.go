@@ -93,18 +93,40 @@ func (p page) enter(selector, text string) {
 		chromedp.SendKeys(chromedp.CSS(selector), text+"\r"))
 }
 
-// shows waits until a visible element's text matches a regular expression.
-func (p page) shows(selector, pattern string) {
+// holds waits until a JavaScript expression is true.
+func (p page) holds(expression string) {
 	p.t.Helper()
-	script := fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && RegExp(%q).test(e.textContent))", selector, pattern)
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		shown, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool](script))
-		if check(p.t, err); shown {
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if p.is(expression) {
 			return
 		}
 	}
 	text, _ := chromedp.Run(p.ctx, chromedp.Evaluate[string]("document.body.innerText"))
-	p.t.Fatalf("%s does not show /%s/ on this page:\n%s", selector, pattern, text)
+	p.t.Fatalf("%s stays false on this page:\n%.2000s", expression, text)
+}
+
+func (p page) is(expression string) bool {
+	p.t.Helper()
+	is, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+	check(p.t, err)
+	return is
+}
+
+// showing is true while a visible element's text matches a regular expression.
+func showing(selector, pattern string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && RegExp(%q).test(e.textContent))", selector, pattern)
+}
+
+func (p page) shows(selector, pattern string) {
+	p.t.Helper()
+	p.holds(showing(selector, pattern))
+}
+
+// choose picks a table from the header's list.
+func (p page) choose(name string) {
+	p.t.Helper()
+	p.holds(fmt.Sprintf(`(picker.value = "#" + encodeURIComponent(%q), picker.dispatchEvent(new Event("change")))`, name))
+	p.holds(fmt.Sprintf(`document.getElementById("name").textContent === %q`, name))
 }
 
 func TestDashboard(t *testing.T) {
@@ -117,36 +139,51 @@ func TestDashboard(t *testing.T) {
 	})
 	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(s.URL()))
 
+	p.holds(`document.activeElement.id === "token"`)
+	p.click("#login-cancel")
+	p.shows("#trouble", "needs a token")
+	p.click("#sign-in")
 	p.enter("#token", "wrong")
 	p.shows("#login-reason", "refused")
 	p.enter("#token", "reader")
+	p.shows("#summary", "^3 tables: 3 live$")
+	p.holds("!login.open")
+	p.click(`#list a[href="#products"]`)
 	p.shows("#state", "^live$")
 	p.shows("#tiers .filter", "exact bitmap, 1K keys")
 
 	p.enter("#key", "42")
 	p.shows("#row", `^{"id":42,"name":"Product 42","price":[\d.]+}$`)
 	p.shows("#tiers .database .answered", "ended here")
+	p.shows("#verdict", `^"42" in products: 200 found. Answered by: Database`)
+	p.shows("#tiers .local", "1 row(?!s)")
+	p.shows("#saved-note", "too few lookups")
 	p.enter("#key", "x")
-	p.shows("#verdict", "^400 invalid key")
+	p.shows("#verdict", ": 400 invalid key")
 	p.shows("#tiers .rules .answered", "ended here")
 
 	p.click("#rebuild")
+	p.shows("#login-title", "admin token")
+	p.enter("#token", "mistyped")
+	p.shows("#login-reason", "refused")
+	p.click("#login-cancel")
 	p.shows("#notice", "admin token")
-	p.enter("#token", "admin")
+	p.holds(`sessionStorage.getItem("token") === "reader"`)
 	p.click("#rebuild")
+	p.enter("#token", "admin")
 	p.shows("#notice", "Rebuild started")
 	p.click("#insert")
 	p.shows("#row", `"id":1001`)
 	p.click("#flood")
 	p.shows("#tiers .filter b", `^[78]\d`)
 
-	p.click("nav a:last-child")
-	p.shows("#name", "^<img src=x")
+	p.choose(markup)
 	p.enter("#key", markup)
-	p.shows("#verdict", "^404 no such row")
+	p.shows("#verdict", ": 404 no such row")
 
 	stop()
-	p.shows("#trouble", "does not answer")
+	p.shows("#trouble", "cannot be reached.*doorlist serve")
+	p.shows("#state", "^unknown$")
 }
 
 func TestAnotherSiteReachesNothing(t *testing.T) {

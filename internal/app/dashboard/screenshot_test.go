@@ -25,7 +25,7 @@ func TestScreenshot(t *testing.T) {
 		time.Sleep(wait)
 	}
 	p.enter("#key", "SAVE-EVERYTHING")
-	p.shows("#verdict", "^404")
+	p.shows("#verdict", ": 404")
 	picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
 	check(t, err)
 	check(t, os.WriteFile("../../../docs/images/dashboard.png", picture, 0o644))

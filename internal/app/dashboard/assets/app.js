@@ -1,119 +1,123 @@
 // Polls the server and acts on the page's buttons.
 
+import { call, needsToken } from "./api.js";
+import { $, show, write } from "./dom.js";
 import { duration } from "./format.js";
-import { $, chartSeconds, lookups, renderTable, renderTabs, show } from "./view.js";
+import { callOrAsk } from "./login.js";
+import { hashOf, overviewHash, renderOverview, renderPicker } from "./overview.js";
+import { historyOf, record } from "./samples.js";
+import { clearTrace, trace, tracedPath } from "./trace.js";
+import { renderTable } from "./view.js";
 
-const samples = new Map(); // by table name, oldest first
-let tables = [];
-let tracedTier = null;
+const trustedSeconds = 2.5; // a poll comes every second
+const noticeSeconds = 8;
+const overviewFrom = 3; // tables; with fewer, the page opens on the first
 
-const current = () => (tables.find(({ name }) => `#${encodeURIComponent(name)}` === location.hash) ?? tables[0])?.name;
+const clock = () => performance.now() / 1000;
 
-// call returns the answer to a request, and asks for a token if it needs one.
-async function call(method, path) {
-  const token = sessionStorage.getItem("token");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(path, { method, headers, signal: AbortSignal.timeout(10_000) });
-  const text = await response.text();
-  const body = JSON.parse(text);
-  if (body.code === "unauthorized" || body.code === "admin_only") {
-    $("login").hidden = false;
-    show("login-reason", token ? `That token was refused: ${body.message}` : "");
-  }
-  return { ok: response.ok, text, body };
+let tables = null; // until the first answer
+let answeredAt = clock();
+let failure = null; // the last poll's answer, if it failed
+let mayAsk = true; // for a token: not after the user has cancelled
+let noticeTimer;
+
+const known = () => !failure && clock() - answeredAt < trustedSeconds;
+
+// current returns the table that is shown, or nothing for the overview.
+function current() {
+  const named = tables.find(({ name }) => hashOf(name) === location.hash);
+  return named ?? (location.hash !== overviewHash && tables.length < overviewFrom ? tables[0] : undefined);
 }
 
-function record(table, at) {
-  let kept = (samples.get(table.name) ?? []).filter((sample) => at - sample.at <= chartSeconds + 1);
-  const last = kept.at(-1);
-  const restarted = last && (lookups(table) < lookups(last) || table.database.barriers < last.database.barriers);
-  if (restarted) kept = [];
-  samples.set(table.name, [...kept, { ...table, at }]);
+function trouble() {
+  const cause = failure?.body.message ?? "The server is not answering.";
+  if (failure && needsToken(failure)) return "The server needs a token.";
+  if (failure && failure.body.code !== "no_answer") return `The server refused: ${cause}.`;
+  return `${cause} Check that "doorlist serve" is running, and read its log. This page keeps trying.`;
 }
 
 function render() {
+  const trusted = known();
+  document.body.classList.toggle("outdated", !trusted);
+  $("trouble").hidden = trusted || (!tables && $("login").open);
+  write($("trouble-cause"), trusted ? "" : `State unknown. ${trouble()}`);
+  show("trouble-age", tables ? `The figures below are ${duration(Math.max(1, Math.round(clock() - answeredAt)))} old.` : "");
+  $("sign-in").hidden = mayAsk;
+  if (!tables) return;
+
+  const table = current();
   $("empty").hidden = tables.length > 0;
-  $("table").hidden = tables.length === 0;
-  renderTabs(tables, current());
-  if (tables.length > 0) renderTable(samples.get(current()), tracedTier);
+  $("overview").hidden = Boolean(table) || tables.length === 0;
+  $("table").hidden = !table;
+  renderPicker(tables, table, trusted);
+  if (table) renderTable(historyOf(table.name), trusted, tracedPath());
+  else renderOverview(tables, trusted);
 }
 
 async function poll() {
-  let trouble = "";
-  try {
-    const { ok, body } = await call("GET", "v1/tables");
-    document.body.classList.toggle("outdated", !ok);
-    if (ok) {
-      tables = body.tables;
-      for (const table of tables) record(table, performance.now() / 1000);
-      $("flood").hidden = $("insert").hidden = !body.demo;
-      render();
-    } else if (body.code !== "unauthorized") {
-      trouble = body.message;
-    }
-  } catch (error) {
-    document.body.classList.add("outdated");
-    trouble = `The server does not answer (${error.message}). Trying again.`;
+  const answer = await (mayAsk ? callOrAsk : call)("GET", "v1/tables");
+  mayAsk = !needsToken(answer);
+  failure = answer.ok ? null : answer;
+  if (answer.ok) {
+    tables = answer.body.tables;
+    answeredAt = clock();
+    record(tables, answeredAt);
+    $("flood").hidden = $("insert").hidden = !answer.body.demo;
   }
-  show("trouble", trouble);
   setTimeout(poll, 1000);
+  render();
 }
 
-// trace uses the batch route, since a browser would resolve a key such as ".." in a path.
-async function trace(key) {
-  const start = performance.now();
-  const { text, body } = await call("GET", `v1/tables/${encodeURIComponent(current())}/rows?key=${encodeURIComponent(key)}`);
-  const answer = body.results?.[0];
-  if (!answer) throw new Error(body.message);
-  const found = answer.status === 200;
-  const outcome = found ? `found${answer.stale ? ", stale" : ""}` : answer.message;
-  $("verdict").textContent = `${answer.status} ${outcome}, in ${duration((performance.now() - start) / 1000)}`;
-  // The row is cut from the text, because parsing would round 64-bit numbers.
-  show("row", found ? text.slice(text.indexOf('"row":') + '"row":'.length, text.lastIndexOf("}]}")) : "");
-  tracedTier = answer.tier;
+function notify(text) {
+  write($("notice"), text);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => write($("notice"), ""), 1000 * noticeSeconds);
+}
+
+async function traceKey() {
+  const traced = trace(current().name, $("key").value);
+  render();
+  await traced;
   render();
 }
 
 function onButton(id, prefix, done) {
   $(id).addEventListener("click", async () => {
-    try {
-      const { ok, body } = await call("POST", `${prefix}/${encodeURIComponent(current())}/${id}`);
-      $("notice").textContent = ok ? await done(body) : body.message;
-    } catch (error) {
-      $("notice").textContent = error.message;
-    }
+    const { name } = current();
+    notify("");
+    const { ok, body } = await callOrAsk("POST", `${prefix}/${encodeURIComponent(name)}/${id}`);
+    if (current()?.name === name) notify(ok ? done(body) : body.message);
   });
 }
 
-onButton("rebuild", "v1/tables", () => "Rebuild started. The old filter serves meanwhile.");
+const rebuildNotices = {
+  live: "Rebuild started. The old filter serves meanwhile.",
+  building: "Rebuild asked for. Absent keys reach the database until a scan ends.",
+  open: "Rebuild asked for. No filter serves while the guard is open: fix the reason first.",
+};
+
+onButton("rebuild", "v1/tables", () => rebuildNotices[current().state]);
 onButton("flood", "demo", () => "Flooding with absent keys, and a few real ones.");
-onButton("insert", "demo", async ({ key }) => {
-  await trace(($("key").value = key));
+onButton("insert", "demo", ({ key }) => {
+  $("key").value = key;
+  traceKey();
   return `Inserted ${key} by plain SQL, and looked it up at once.`;
 });
 
 $("trace").addEventListener("submit", (event) => {
   event.preventDefault();
-  trace($("key").value).catch((error) => {
-    clearTrace();
-    $("verdict").textContent = error.message;
-  });
+  traceKey();
 });
-
-$("login").addEventListener("submit", (event) => {
-  event.preventDefault();
-  // Encoded if need be: a header that a browser cannot send would fail every poll.
-  sessionStorage.setItem("token", $("token").value.trim().replace(/[^!-~]/gu, encodeURIComponent));
-  $("login").reset();
-  $("login").hidden = true;
-});
-
-function clearTrace() {
-  tracedTier = null;
-  $("verdict").textContent = $("notice").textContent = "";
-  show("row", "");
+$("sign-in").addEventListener("click", () => callOrAsk("GET", "v1/tables"));
+$("picker").addEventListener("change", () => (location.hash = $("picker").value));
+$("search").addEventListener("input", render);
+addEventListener("resize", render);
+addEventListener("hashchange", () => {
+  clearTrace();
+  notify("");
   render();
-}
+});
 
-addEventListener("hashchange", clearTrace);
+// A poll that hangs renders nothing, so the figures' age is watched apart from it.
+setInterval(() => known() || render(), 250);
 poll();

@@ -39,8 +39,8 @@ function roundUp(value) {
 
 // drawChart draws each series, a list of [seconds ago, value], over the last span seconds.
 export function drawChart(svg, { series, span, least, label }) {
-  const { width, height } = svg.viewBox.baseVal;
-  const [left, right, top, bottom] = [46, width - 4, 8, height - 22];
+  const { width, height } = svg.getBoundingClientRect(); // in pixels, so that labels keep their size on a phone
+  const [left, right, top, bottom] = [52, width - 4, 8, height - 22];
   const most = roundUp(Math.max(least, ...series.flatMap(({ points }) => points.map(([, value]) => value))));
   const x = (ago) => right - (Math.min(ago, span) / span) * (right - left);
   const y = (value) => bottom - (value / most) * (bottom - top);

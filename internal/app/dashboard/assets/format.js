@@ -10,7 +10,13 @@ export function percent(part) {
   return (part < 0.01 ? tinyShare : share).format(part);
 }
 
-export const duration = (seconds) => (seconds < 1 ? `${Math.ceil(seconds * 1000)} ms` : `${count(seconds)} s`);
+export const plural = (n, one, many = `${one}s`) => `${count(n)} ${count(n) === "1" ? one : many}`;
+
+export function duration(seconds) {
+  if (seconds < 1) return `${Math.ceil(seconds * 1000)} ms`;
+  if (seconds < 120) return `${count(seconds)} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${count(seconds / 3600)} h`;
+}
 
 export function bytes(n) {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(n, 1)) / 10));
