@@ -1,6 +1,9 @@
 package bloom
 
-import "fmt"
+import (
+	"fmt"
+	"sync/atomic"
+)
 
 // A Layout says where a [Filter] puts each key's bits, for those who keep the
 // bits elsewhere, such as in Redis. The bits are Banks*Lines lines of 512.
@@ -42,6 +45,25 @@ func (f *Filter) Line(i uint64) Probe {
 		p.Bits[w] = f.word(i*wordsPerLine + uint64(w))
 	}
 	return p
+}
+
+// AddLine sets the bits of a probe, or of a line that [Filter.Line] returned.
+func (f *Filter) AddLine(p Probe) {
+	for w, bits := range p.Bits {
+		atomic.OrUint64(&f.words[p.Line*wordsPerLine:][w], bits)
+	}
+}
+
+// New returns an empty filter with the layout, for [Filter.AddLine] to fill.
+func (l Layout) New() (*Filter, error) {
+	if err := l.Validate(); err != nil {
+		return nil, err
+	}
+	s := shape{l.Banks, l.Lines}
+	if exceedsMemory(s.bytes()) {
+		return nil, fmt.Errorf("bloom: the filter needs %d MiB, more than this machine has", s.bytes()>>20)
+	}
+	return newFilter(newHasher(l.Seed, l.Wide), s), nil
 }
 
 // Validate returns an error for a layout that no filter of this version has.

@@ -27,6 +27,7 @@ func newFilterCommand() *cobra.Command {
 		newFilterCheckCommand(),
 		newFilterInfoCommand(),
 		newFilterPushCommand(),
+		newFilterCopyCommand(),
 	)
 	return cmd
 }

@@ -59,18 +59,9 @@ func (s *Store) lead(c *Commit) {
 	s.disk.Lock()
 	defer s.disk.Unlock()
 	runtime.Gosched() // lets the writers that are ready to run join c
-	if s.open == c {  // or a checkpoint, a failure, Flush or Close has dealt with it
+	if s.open == c {  // or a checkpoint, a failure or Close has dealt with it
 		s.saveOpen()
 	}
-}
-
-// Flush saves all writes so far without waiting for company, after which
-// [Store.Wait] returns their outcome at once. It is for a caller that has
-// gathered many writes itself, and has no View or Tx open.
-func (s *Store) Flush() {
-	s.disk.Lock()
-	defer s.disk.Unlock()
-	s.saveOpen()
 }
 
 // saveOpen finishes the open commit. It needs s.disk.

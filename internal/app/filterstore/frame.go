@@ -16,11 +16,14 @@ import (
 // for a frame that a crash cut short. The last byte is never zero, so that the
 // zeros which a power cut can leave at the end of a file are not part of one.
 const (
-	frameMagic    = "DLS"
-	formatVersion = 1
-	headerSize    = 16
-	trailerSize   = 5
+	frameMagic  = "DLS"
+	headerSize  = 16
+	trailerSize = 5
 )
+
+// A frame has the first version that can hold it, so a folder into which no dump
+// was loaded can still be read by a doorlist that knows only the first.
+const firstVersion, dumpVersion = 1, 2
 
 var errTorn = errors.New("the file ends inside a record")
 
@@ -28,7 +31,7 @@ func checksum(p []byte) uint32 { return crc32.Checksum(p, crc32.MakeTable(crc32.
 
 // beginFrame returns an encoder that reuses buf, and leaves room for the header.
 func beginFrame(buf []byte) encoder {
-	return encoder{append(buf[:0], make([]byte, headerSize)...)}
+	return encoder{bytes: append(buf[:0], make([]byte, headerSize)...)}
 }
 
 func (e *encoder) empty() bool { return len(e.bytes) == headerSize }
@@ -37,7 +40,10 @@ func (e *encoder) empty() bool { return len(e.bytes) == headerSize }
 func (e *encoder) endFrame() []byte {
 	header, payload := e.bytes[:headerSize], e.bytes[headerSize:]
 	copy(header, frameMagic)
-	header[3] = formatVersion
+	header[3] = firstVersion
+	if e.hasDump {
+		header[3] = dumpVersion
+	}
 	binary.LittleEndian.PutUint64(header[4:], uint64(len(payload)))
 	binary.LittleEndian.PutUint32(header[12:], checksum(header[:12]))
 	e.bytes = append(binary.LittleEndian.AppendUint32(e.bytes, checksum(payload)), '\n')
@@ -57,7 +63,7 @@ func readFrame(r io.Reader, left int64) ([]byte, error) {
 	switch {
 	case string(header[:3]) != frameMagic || binary.LittleEndian.Uint32(header[12:]) != checksum(header[:12]):
 		return nil, errors.New("a record's header fails its checksum")
-	case header[3] != formatVersion:
+	case header[3] != firstVersion && header[3] != dumpVersion:
 		return nil, versionError(header[3])
 	case length > uint64(left-headerSize-trailerSize):
 		return nil, errTorn
@@ -76,5 +82,5 @@ func readFrame(r io.Reader, left int64) ([]byte, error) {
 type versionError byte
 
 func (v versionError) Error() string {
-	return fmt.Sprintf("it is in format %d and this doorlist reads format %d: use the version that wrote it", byte(v), formatVersion)
+	return fmt.Sprintf("it is in format %d and this doorlist reads formats up to %d: use the version that wrote it", byte(v), dumpVersion)
 }

@@ -107,10 +107,10 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 func TestNewerFormatIsNotCalledDamage(t *testing.T) {
 	e := beginFrame(nil)
 	frame, dir := e.endFrame(), t.TempDir()
-	frame[3]++
+	frame[3] = dumpVersion + 1
 	binary.LittleEndian.PutUint32(frame[12:], checksum(frame[:12]))
 	write(t, logPath(dir, 1), frame)
-	if _, err := tryOpen(t, Config{Dir: dir}); err == nil || errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "format 2") {
+	if _, err := tryOpen(t, Config{Dir: dir}); err == nil || errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "format 3") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -121,7 +121,7 @@ func FuzzReadFrame(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if payload, err := readFrame(bytes.NewReader(data), int64(len(data))); err == nil {
 			e := beginFrame(nil)
-			e.bytes = append(e.bytes, payload...)
+			e.bytes, e.hasDump = append(e.bytes, payload...), data[3] == dumpVersion
 			if !bytes.HasPrefix(data, e.endFrame()) {
 				t.Fatalf("%q is not the frame of %q", data, payload)
 			}

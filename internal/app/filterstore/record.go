@@ -19,13 +19,19 @@ const (
 	opDelete               // name
 	opRename               // old name, new name
 	opExpire               // name, time
+	opHeader               // name, the header of a dump
+	opChunk                // name, offset, the bits from there on
 )
 
 // An encoder appends fields: numbers as varints, texts after their length.
-type encoder struct{ bytes []byte }
+type encoder struct {
+	bytes   []byte
+	hasDump bool // so the first version cannot read it
+}
 
 func (e *encoder) record(o op, text string) *encoder {
 	e.bytes = append(e.bytes, byte(o))
+	e.hasDump = e.hasDump || o == opHeader || o == opChunk
 	e.text(text)
 	return e
 }

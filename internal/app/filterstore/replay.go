@@ -82,6 +82,12 @@ func (r *replayer) applyName(o op, name string, d *decoder) error {
 		if err := e.filter.grow(math.MaxUint64); err != nil {
 			return err
 		}
+	case o == opHeader:
+		f, err := filterOf(d.text(), math.MaxUint64)
+		if err != nil {
+			return err
+		}
+		e = entry{filter: f}
 	case e.filter == nil:
 		return fmt.Errorf("a record changes the filter %q, which does not exist", name)
 	case o == opDelete:
@@ -89,6 +95,8 @@ func (r *replayer) applyName(o op, name string, d *decoder) error {
 	case o == opRename:
 		r.set(name, entry{})
 		name = d.text()
+	case o == opChunk:
+		return e.filter.fill(d.number(), d.text())
 	case o == opExpire:
 		e.expires = int64(d.number())
 	default:

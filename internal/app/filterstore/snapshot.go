@@ -19,6 +19,9 @@ const (
 // A snapshot is the filters as they stood when a generation's log began. Its
 // file is a frame with the generation and the number of filters, then for each
 // filter a frame that describes it and its stages in the format of package bloom.
+// A filter from RedisBloom, or one half loaded, has no stages there: its frame ends
+// with its dump's header and the number of bytes that it has, and a frame for
+// each chunk of those follows.
 type snapshot struct {
 	generation uint64
 	filters    []savedFilter
@@ -73,15 +76,36 @@ func (s snapshot) write(w *bufio.Writer) error {
 		e.spec(f.spec, f.seed)
 		e.number(uint64(f.expires))
 		e.number(f.items)
+		if f.isClassic() || f.missing > 0 {
+			f.writeDump(w, e)
+			continue
+		}
 		e.number(uint64(len(f.stages)))
 		_, _ = w.Write(e.endFrame())
 		for _, stage := range f.stages {
-			if _, err := stage.WriteTo(w); err != nil {
+			if _, err := stage.(*bloom.Filter).WriteTo(w); err != nil {
 				return err
 			}
 		}
 	}
 	return w.Flush()
+}
+
+// writeDump ends the filter's frame in e, and writes it and the chunks.
+func (f *Filter) writeDump(w *bufio.Writer, e encoder) {
+	e.hasDump = true
+	e.number(0)
+	e.text(string(f.Header().Encode()))
+	e.number(f.loaded())
+	_, _ = w.Write(e.endFrame()) // a bufio.Writer's error sticks
+	for offset := uint64(0); offset < f.loaded(); {
+		chunk := f.Chunk(offset)
+		chunk = chunk[:min(uint64(len(chunk)), f.loaded()-offset)]
+		e = beginFrame(e.bytes)
+		e.bytes = append(e.bytes, chunk...)
+		_, _ = w.Write(e.endFrame())
+		offset += uint64(len(chunk))
+	}
 }
 
 // loadSnapshot fills the namespace, and returns the snapshot's generation and
@@ -115,7 +139,14 @@ func (n *namespace) loadFilter(r sizedReader) error {
 	if d.err != nil {
 		return d.err
 	}
-	for range max(stages, 1) {
+	if stages == 0 {
+		f, err := readDump(r, d)
+		if err == nil {
+			n.set(name, entry{f, expires})
+		}
+		return err
+	}
+	for range stages {
 		stage := new(bloom.Filter)
 		if _, err := stage.ReadFrom(r); err != nil {
 			return err
@@ -124,6 +155,19 @@ func (n *namespace) loadFilter(r sizedReader) error {
 	}
 	n.set(name, entry{f, expires})
 	return nil
+}
+
+// readDump reads what writeDump wrote, from the header in d on.
+func readDump(r sizedReader, d decoder) (*Filter, error) {
+	header, loaded := d.text(), d.number()
+	f, err := filterOf(header, math.MaxUint64)
+	for err == nil && f.loaded() < loaded {
+		chunk := r.nextFrame()
+		if err = chunk.err; err == nil {
+			err = f.fill(f.loaded(), chunk.rest)
+		}
+	}
+	return f, err
 }
 
 // A sizedReader knows the size of its file.

@@ -2,8 +2,8 @@
 // an acknowledged write survives a crash.
 //
 // A write changes memory and appends a record to the open [Commit]. Whoever
-// first waits for that commit, or flushes the store, writes it to the log for
-// all who share it. A checkpoint replaces the log with a snapshot whenever the
+// first waits for that commit writes it to the log for all who share it.
+// A checkpoint replaces the log with a snapshot whenever the
 // log outgrows the filters. If the disk fails, what was not acknowledged is
 // undone, and writes are refused until a checkpoint succeeds.
 package filterstore

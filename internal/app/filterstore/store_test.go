@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/doorlist-go/doorlist/bloom"
 )
 
 func TestCrashKeepsWhatWasAcknowledged(t *testing.T) {
@@ -221,8 +223,8 @@ func TestReplayGivesTheSameBits(t *testing.T) {
 	again := open(t, image(t, s.config.Dir))
 	for name, e := range s.names.entries {
 		for i, stage := range e.filter.stages {
-			want, _ := stage.MarshalBinary()
-			if got, _ := again.names.entries[name].filter.stages[i].MarshalBinary(); !bytes.Equal(got, want) {
+			want, _ := stage.(*bloom.Filter).MarshalBinary()
+			if got, _ := again.names.entries[name].filter.stages[i].(*bloom.Filter).MarshalBinary(); !bytes.Equal(got, want) {
 				t.Errorf("stage %d of %s differs", i, name)
 			}
 		}
@@ -299,7 +301,7 @@ func TestGrowthKeepsTheRate(t *testing.T) {
 			if f.full() {
 				must(t, f.grow(1<<30))
 			}
-			f.last().AddString(strconv.Itoa(i))
+			f.last().InsertString(strconv.Itoa(i))
 			f.items++
 		}
 		wrong := 0

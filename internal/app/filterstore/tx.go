@@ -1,6 +1,7 @@
 package filterstore
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -78,7 +79,7 @@ func (tx *Tx) Create(name string, spec Spec) (*Filter, error) {
 // Add adds an item to f, the filter of that name, and reports whether the item
 // was certainly new.
 func (tx *Tx) Add(name string, f *Filter, item string) (added bool, err error) {
-	if err := tx.Err(); err != nil {
+	if err := cmp.Or(tx.Err(), f.Err()); err != nil {
 		return false, err
 	}
 	c := tx.Commit()

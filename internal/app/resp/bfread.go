@@ -12,7 +12,9 @@ func (c *conn) bfExists(args []string) {
 	if table := c.table(args[1]); table != nil {
 		c.askFilter(oneMaybe, table, args[2:])
 	} else if f, ok := c.filterToRead(args[1]); f != nil {
-		c.probe(f, args[2])
+		if !c.failed(f.Err()) {
+			c.probe(f, args[2])
+		}
 	} else if ok {
 		c.reply.Bool(false)
 	}
@@ -22,7 +24,7 @@ func (c *conn) bfMExists(args []string) {
 	items := args[2:]
 	if table := c.table(args[1]); table != nil {
 		c.askFilter(manyMaybes, table, items)
-	} else if f, ok := c.filterToRead(args[1]); ok {
+	} else if f, ok := c.filterToRead(args[1]); ok && (f == nil || !c.failed(f.Err())) {
 		c.reply.Array(len(items))
 		for _, found := range c.lookIn(f, items) {
 			c.reply.Bool(found)

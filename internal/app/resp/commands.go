@@ -37,6 +37,11 @@ func allCommands() []*command {
 		{"BF.ADD", 3, oneKey | writes, (*conn).bfAdd},
 		{"BF.MADD", -3, oneKey | writes, (*conn).bfMAdd},
 		{"BF.INSERT", -4, oneKey | writes, (*conn).bfInsert},
+		{"BF.SCANDUMP", 3, oneKey, (*conn).bfScanDump},
+		{"BF.LOADCHUNK", 4, oneKey | writes, (*conn).bfLoadChunk},
+		{"BF.DEBUG", 2, oneKey, (*conn).bfDebug},
+		{"MEMORY", -2, group, nil},
+		{"MEMORY|USAGE", -3, anyKeys, (*conn).memoryUsage},
 
 		{"TYPE", 2, oneKey, (*conn).typeOf},
 		{"KEYS", 2, anyKeys, (*conn).listKeys},

@@ -43,6 +43,8 @@ func describeAs(code string, err error) string {
 		return "ERR non scaling filter is full"
 	case errors.Is(err, filterstore.ErrMemory):
 		code = "OOM "
+	case errors.Is(err, filterstore.ErrLoading):
+		code = "UNAVAILABLE "
 	case errors.Is(err, filterstore.ErrDisk):
 		code = "MISCONF "
 	case errors.Is(err, doorlist.ErrInvalidKey):

@@ -93,7 +93,7 @@ func (p *Parser) readArgs(text string, at, count int, keep bool) (end, missing i
 			break
 		}
 		end := start + length
-		if start == malformed || length > MaxArg || end+2 > MaxCommand {
+		if start == malformed || length > MaxArg && !(count == 1 && isLoadChunk(text)) || end+2 > MaxCommand {
 			return 0, 0, lengthError(start, length)
 		}
 		if end+2 > len(text) {
@@ -109,6 +109,13 @@ func (p *Parser) readArgs(text string, at, count int, keep bool) (end, missing i
 	}
 	p.args = args
 	return at, count, nil
+}
+
+// isLoadChunk reports whether a command is the one whose last argument may be
+// longer than MaxArg: RedisBloom dumps 16 MiB at a time.
+func isLoadChunk(command string) bool {
+	const start = "*4\r\n$12\r\nBF.LOADCHUNK\r\n"
+	return len(command) >= len(start) && strings.EqualFold(command[:len(start)], start)
 }
 
 func lengthError(start, length int) error {
