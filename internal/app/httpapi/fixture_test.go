@@ -8,8 +8,8 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
-	"github.com/doorlist-go/doorlist/internal/app/tables/tablestest"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/tablestest"
 )
 
 // A fixture serves "products", with the ids 1 to 100, and "a/b", with text keys.

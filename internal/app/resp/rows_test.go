@@ -7,8 +7,8 @@ import (
 
 	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
-	"github.com/doorlist-go/doorlist/internal/app/tables/tablestest"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/tablestest"
 )
 
 func TestSpringsKeysFindTheirRows(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
-	"github.com/doorlist-go/doorlist/internal/app/tables/tablestest"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/tablestest"
 )
 
 // serve returns a live table whose first rows have the given size, and whose

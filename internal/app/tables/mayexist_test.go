@@ -12,8 +12,8 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
-	"github.com/doorlist-go/doorlist/internal/app/tables/tablestest"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/tablestest"
 )
 
 func expectMaybe(t *testing.T, table *tables.Table, want map[string]bool) {
