@@ -73,8 +73,9 @@ func WithTriggers() Option { return func(o *options) { o.triggers = true } }
 //
 //	mysql://user:password@host:3306/database?ssl-ca=ca.pem
 //
-// The parameters are those of MySQL's own clients: ssl-mode, ssl-ca, ssl-cert
-// and ssl-key. Open succeeds on any server that it can log in to; the feed
+// The parameters are those of MySQL's own clients: ssl-mode, ssl-ca, ssl-cert,
+// ssl-key and socket. The connection strings of Go's driver, JDBC, SQLAlchemy and
+// others will do too. Open succeeds on any server that it can log in to; the feed
 // starts with the first guard.
 func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
 	var o options

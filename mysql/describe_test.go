@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/doorlist-go/doorlist"
@@ -40,5 +41,24 @@ func TestATableIsDescribedWithSelectAlone(t *testing.T) {
 		r.global("read_only", "ON")
 		_, err = r.describe(r.open(), "t", "")
 		r.refused(err, "read-only")
+	})
+}
+
+func TestStartingATableReadsItsColumnsOnce(t *testing.T) {
+	on(t, both, func(r *rig) {
+		db := r.open()
+		for i, kind := range []string{"BIGINT UNSIGNED", "VARCHAR(9)", "CHAR(9) COLLATE utf8mb4_bin"} {
+			table := fmt.Sprint("t", i)
+			r.exec(fmt.Sprintf("CREATE TABLE %s (a JSON, b DATETIME, k %s PRIMARY KEY, c TEXT) COLLATE utf8mb4_unicode_ci", table, kind))
+			_, err := r.describe(db, table, "")
+			r.must(err)
+			if !mysql.WouldReuse(db, table) {
+				r.Errorf("a key of type %s would be read again", kind)
+			}
+			r.exec("ALTER TABLE " + table + " DROP a")
+			w := r.watch(db, table, "")
+			r.exec("INSERT INTO " + table + " (k) VALUES (7)")
+			w.expect("7", "")
+		}
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -27,6 +27,7 @@ func (s *server) same(a, b tableName) bool {
 type table struct {
 	name       tableName
 	definition string // from SHOW CREATE TABLE
+	readAt     time.Time
 	kind       string // such as "BASE TABLE"
 	engine     string
 	rows       int64
@@ -51,7 +52,17 @@ type column struct {
 // describe reads what it takes to load a table's rows by key.
 func (s *server) describe(ctx context.Context, db sqldb.Querier, name, key string) (*table, error) {
 	t := &table{name: tableName{s.schema, name}}
-	if err := t.read(ctx, db); err != nil {
+	// This comes first since it waits for DDL that is logged but not yet
+	// committed, which MySQL's information_schema would read past.
+	definition, err := showCreate(ctx, db, t.name)
+	if err == nil {
+		if known := s.catalog.recent(name, key, definition); known != nil {
+			return new(*known), nil
+		}
+		t.definition, t.readAt = definition, time.Now()
+		err = t.read(ctx, db)
+	}
+	if err != nil {
 		if hasCode(err, wire.ER_NO_SUCH_TABLE, wire.ER_WRONG_TABLE_NAME) || denied(err) {
 			return nil, problem{"table", fmt.Sprintf("%s does not exist, is a view, or has columns that the account may not read", t.name),
 				fmt.Sprintf("check the name and its case; GRANT SELECT ON %s TO %s;", t.name, s.account(ctx, db))}
@@ -71,33 +82,7 @@ func (s *server) describe(ctx context.Context, db sqldb.Querier, name, key strin
 	return t, nil
 }
 
-// A catalog keeps the latest description of each table and key that was asked for.
-type catalog struct {
-	mu     sync.Mutex
-	tables map[[2]string]*table
-}
-
-func (c *catalog) note(name, key string, t table) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.tables == nil {
-		c.tables = map[[2]string]*table{}
-	}
-	c.tables[[2]string{name, key}] = &t
-}
-
-func (c *catalog) latest(name, key string) *table {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.tables[[2]string{name, key}]
-}
-
 func (t *table) read(ctx context.Context, db sqldb.Querier) (err error) {
-	// This comes first since it waits for DDL that is logged but not yet
-	// committed, which MySQL's information_schema would read past.
-	if t.definition, err = showCreate(ctx, db, t.name); err != nil {
-		return err
-	}
 	err = db.QueryRowContext(ctx, `SELECT table_type, COALESCE(engine, ''), COALESCE(table_rows, 0)
 		FROM information_schema.tables WHERE table_schema = ? AND table_name = ?`, t.name.schema, t.name.table).
 		Scan(&t.kind, &t.engine, &t.rows)
