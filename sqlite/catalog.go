@@ -16,6 +16,7 @@ type object struct{ kind, name, table, sql string }
 type catalog struct {
 	version int64 // rises with each statement that changes the schema
 	objects []object
+	failing []object // those that use FAIL
 }
 
 func schemaVersion(ctx context.Context, db sqldb.Querier) (version int64, err error) {
@@ -29,11 +30,18 @@ func readCatalog(ctx context.Context, tx *sql.Tx) (c catalog, err error) {
 	}
 	c.objects, err = sqldb.Collect(ctx, tx, func(o *object) []any { return []any{&o.kind, &o.name, &o.table, &o.sql} },
 		`SELECT type, name, tbl_name, sql FROM sqlite_schema WHERE name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY type, name`)
+	c.failing = c.where(func(o object) bool { return fails.MatchString(o.sql) })
 	return c, err
 }
 
 func (c catalog) where(keep func(object) bool) []object {
-	return slices.DeleteFunc(slices.Clone(c.objects), func(o object) bool { return !keep(o) })
+	var kept []object
+	for _, o := range c.objects {
+		if keep(o) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
 }
 
 func (c catalog) hasAll(objects []object) bool {

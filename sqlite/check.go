@@ -13,7 +13,7 @@ import (
 // Check reports whether a table can be guarded, and what to do if not. It
 // changes nothing. A guard makes the same checks each time that it starts.
 func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, error) {
-	found, err := inSnapshot(ctx, db.own, func(tx *sql.Tx) (*inspection, error) { return inspect(ctx, tx, table, key) })
+	found, err := inSnapshot(ctx, db.own, func(tx *sql.Tx) (*inspection, error) { return inspect(ctx, tx, table, key, catalog{}) })
 	if err != nil {
 		return nil, fmt.Errorf("checking table %q: %w", table, err)
 	}
@@ -26,19 +26,31 @@ type inspection struct {
 	catalog catalog
 }
 
-func inspect(ctx context.Context, tx *sql.Tx, tableName, key string) (*inspection, error) {
-	in := &inspection{}
+// Unwrap returns the reason as a [setup.RefusalError].
+func (e *unfitError) Unwrap() error { return setup.Refusal(e.report()) }
+
+func (e *unfitError) report() (r sqldb.Report) {
+	r.Refuse("table and key", e.detail, e.fix)
+	return r
+}
+
+// inspect reads the catalog only if it is no longer the known one, which may be empty.
+func inspect(ctx context.Context, tx *sql.Tx, tableName, key string, known catalog) (*inspection, error) {
+	in := &inspection{catalog: known}
 	t, err := describe(ctx, tx, tableName, key)
 	if unfit, ok := errors.AsType[*unfitError](err); ok {
-		in.Refuse("table and key", unfit.detail, unfit.fix)
-		return in, nil
+		return &inspection{Report: unfit.report()}, nil
 	} else if err != nil {
 		return nil, err
 	}
 	in.table = t
 	in.Pass("table and key", fmt.Sprintf("%s.%s is unique, with %s affinity and the collation %s",
 		t.Table, t.key.name, t.keyType.affinity, t.keyType.collation))
-	if in.catalog, err = readCatalog(ctx, tx); err != nil {
+	version, err := schemaVersion(ctx, tx)
+	if err == nil && (known.objects == nil || version != known.version) {
+		in.catalog, err = readCatalog(ctx, tx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := in.checkTriggers(ctx, tx); err != nil {
@@ -72,7 +84,7 @@ func (in *inspection) checkTriggers(ctx context.Context, tx *sql.Tx) error {
 	} else {
 		in.Refuse("triggers",
 			fmt.Sprintf("the triggers that record changes to table %q, or their change table, are missing or out of date", in.table.Table),
-			`run "doorlist setup" with the same --db and --table, or apply the plan of PlanSetup`)
+			"doorlist setup --table "+sqldb.ShellQuote(in.table.Table+":"+in.table.key.name)+", with the same --db")
 	}
 	return err
 }

@@ -70,12 +70,12 @@ func (f *feed) poll(ctx context.Context) error {
 }
 
 func (f *feed) deliver(entries []changetable.Entry[any]) error {
+	bySource := map[string][]changetable.Entry[any]{}
+	for _, e := range entries {
+		bySource[e.Source] = append(bySource[e.Source], e)
+	}
 	for _, sub := range f.Members() {
-		source := sub.table.source()
-		for _, e := range entries {
-			if e.Source != source {
-				continue
-			}
+		for _, e := range bySource[sub.source] {
 			if id, ok := sub.id(e.Key); ok || e.Op == changetable.DropValues {
 				e.Op.Deliver(sub.Sink, id)
 			}
@@ -111,19 +111,20 @@ func (f *feed) checkSchema(ctx context.Context, conn *sql.Conn) error {
 func (f *feed) prepare(ctx context.Context, sub *subscription, tableName, key string, only bool) (err error) {
 	if only {
 		f.dropWatcher()
+		f.catalog = catalog{} // the file may be another
 		if f.opened, err = os.Stat(f.file.path); err != nil {
 			return err
 		}
 	}
 	_, err = inSnapshot(ctx, f.pool, func(tx *sql.Tx) (*inspection, error) {
-		found, err := inspect(ctx, tx, tableName, key)
+		found, err := inspect(ctx, tx, tableName, key, f.catalog)
 		if err != nil {
 			return nil, err
 		}
 		if err := setup.Refusal(found.Report); err != nil {
 			return nil, err
 		}
-		sub.table, sub.definition = found.table, found.catalog.of(found.table.Table)
+		sub.table, sub.source, sub.definition = found.table, found.table.source(), found.catalog.of(found.table.Table)
 		if only {
 			f.catalog = found.catalog
 			f.cursor, err = changetable.Last(ctx, tx, changes)

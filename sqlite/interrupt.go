@@ -30,7 +30,7 @@ func (c catalog) interrupters(table string) []object {
 		return o.kind == "trigger" && strings.EqualFold(o.table, table) && !isOurTrigger(o) && afterEvent.MatchString(o.sql)
 	}
 	// Most schemas end here, before the search through all their objects.
-	suspects := c.where(func(o object) bool { return fails.MatchString(o.sql) || isAfter(o) && ignores.MatchString(o.sql) })
+	suspects := c.where(func(o object) bool { return slices.Contains(c.failing, o) || isAfter(o) && ignores.MatchString(o.sql) })
 	if len(suspects) == 0 {
 		return nil
 	}

@@ -27,8 +27,12 @@ func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, err
 		if plan.Statements, err = t.installation(ctx, tx, c); len(plan.Statements) == 0 {
 			return plan, err
 		}
-		plan.Notes = []string{fmt.Sprintf("Each row written to %q adds a row to %s in the same transaction. "+
-			"That table prunes itself to about %d rows, whether or not doorlist is running.", t.Table, changes, changetable.Keep)}
+		plan.Notes = []string{
+			fmt.Sprintf("Each row written to %q adds a row to %s in the same transaction. "+
+				"That table prunes itself to about %d rows, whether or not doorlist is running.", t.Table, changes, changetable.Keep),
+			"SQLite counts those rows in total_changes(), though not in changes(). A driver that reports the former, as JDBC's " +
+				"Statement.executeUpdate does, will count 2 or more for each row written.",
+		}
 		for _, note := range t.blindIndexNotes() {
 			plan.Notes = append(plan.Notes, "Warning: "+note+".")
 		}
@@ -53,7 +57,7 @@ func (t *table) installation(ctx context.Context, tx *sql.Tx, c catalog) ([]stri
 	}
 
 	prefix := triggerPrefix(t.source())
-	installed := c.where(func(o object) bool { return isOurTrigger(o) && strings.HasPrefix(o.name, prefix) })
+	installed := c.where(func(o object) bool { return strings.HasPrefix(o.name, prefix) && isOurTrigger(o) })
 	stale, missing := sqldb.Reconcile(installed, t.triggers(), func(a, b object) bool { return a == b })
 	for _, o := range stale {
 		statements = append(statements, "DROP TRIGGER "+o.name)

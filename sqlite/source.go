@@ -59,6 +59,7 @@ type subscription struct {
 	db         *DB
 	uuids      bool
 	table      *table
+	source     string // the table's label in the change table
 	definition []object
 }
 

@@ -33,6 +33,9 @@ func (r *Report) add(severity setup.Severity, check, detail, fix string) {
 	*r = append(*r, setup.Finding{Check: check, Severity: severity, Detail: detail, Fix: fix})
 }
 
+// ShellQuote makes text one word of a command that a fix gives.
+func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
 // Digest stands for a name in that of a trigger, where there is no room for it.
 // Installed databases hold its results.
 func Digest(name string) string {
