@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
@@ -76,8 +75,8 @@ func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, 
 		detail = fmt.Sprintf("those of %s are of version 1, which makes writers wait for each other; set-up upgrades them in place", t.name)
 	}
 	return problem{"triggers", detail,
-		fmt.Sprintf("doorlist setup --feed triggers --table '%s'; then %s",
-			strings.ReplaceAll(t.name.table+":"+t.key.name, "'", `'\''`), s.grantFollowing(s.account(ctx, db)))}
+		fmt.Sprintf("doorlist setup --feed triggers --table %s; then %s",
+			sqldb.ShellQuote(t.name.table+":"+t.key.name), s.grantFollowing(s.account(ctx, db)))}
 }
 
 // checkPruning refuses an account that would make the triggers record, but could not prune.

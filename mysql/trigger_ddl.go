@@ -19,7 +19,7 @@ import (
 func (f *triggers) lookForDDL(ctx context.Context, now tally) error {
 	var suspects []*polled
 	for _, p := range f.Members() {
-		if p.exposed || p.altering || now.ddl != p.tally.ddl || !now.continues(p.tally) {
+		if p.exposed || p.altering || !now.sameDDL(p.tally) {
 			suspects = append(suspects, p)
 		} else {
 			p.advance(now)
@@ -49,7 +49,7 @@ func (f *triggers) examine(ctx context.Context, suspects []*polled, now tally) e
 		if err := p.checkAlters(ctx, now, engine); err != nil {
 			f.Lose(p, err)
 		}
-		over := now.alone && now.ddl == p.tally.ddl || running.complete && !slices.ContainsFunc(running.ddl, p.mayBeChangedBy)
+		over := now.alone && now.sameDDL(p.tally) || running.complete && !slices.ContainsFunc(running.ddl, p.mayBeChangedBy)
 		p.exposed = !over
 		p.advance(now)
 	}

@@ -73,6 +73,35 @@ func (s *server) newEngineView(ctx context.Context, db sqldb.Querier) engineView
 	}
 }
 
+// A stillView was read whole while no DDL ran, so it holds until the server counts more.
+type stillView struct {
+	engineView
+	tally tally
+}
+
+// engineAt returns a view that is no older than a tally, and whether all DDL that
+// the tally counts is over. Tables that start together share one view, since it
+// lists every table of the server.
+func (f *triggers) engineAt(ctx context.Context, now tally) (_ engineView, over bool, _ error) {
+	const shareFor = 5 * time.Second // after which a change to the account's rights shows
+	if still := f.still.Load(); still != nil && now.sameDDL(still.tally) && now.at.Sub(still.tally.at) < shareFor {
+		return still.engineView, true, nil
+	}
+	s := f.server
+	view := s.newEngineView(ctx, s.follows)
+	running, err := view.running()
+	if err != nil || !running.complete || len(running.ddl) > 0 {
+		return s.newEngineView(ctx, s.follows), false, err // whose ALTERs are yet to be read, after its ids
+	}
+	if _, err := view.files(); err != nil {
+		return view, false, err
+	}
+	if _, err := view.contents(); err == nil {
+		f.still.Store(&stillView{view, now})
+	}
+	return view, true, nil
+}
+
 func readActivity(ctx context.Context, db sqldb.Querier) (a activity, _ error) {
 	// Without PROCESS the list of sessions is silently partial, but this is empty or denied.
 	privileged, err := firstRecord(ctx, db, "SELECT page_size FROM information_schema.innodb_cmp LIMIT 1")

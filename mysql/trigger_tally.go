@@ -68,6 +68,9 @@ func (s *server) scanTally(r *results) tally {
 	return t
 }
 
+// sameDDL reports whether no DDL has begun since an earlier tally.
+func (t tally) sameDDL(earlier tally) bool { return t.ddl == earlier.ddl && t.continues(earlier) }
+
 // continues reports whether t's counts go on from earlier ones, with no restart.
 func (t tally) continues(earlier tally) bool {
 	const rounding = time.Second + connectTimeout // of the uptime, and of the time between its two queries

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
@@ -28,6 +29,7 @@ type triggers struct {
 	closed    bool
 
 	upkeep sync.WaitGroup
+	still  atomic.Pointer[stillView]
 }
 
 // A polled is a table followed through its triggers.
@@ -134,9 +136,10 @@ func (f *triggers) betweenPolls(ctx context.Context, queries func(context.Contex
 
 // describe reads a table's tally first, then what barriers compare, and then the
 // rest of its description. DDL that the description lacks then shows as a difference.
+// If no DDL ran meanwhile, a first description will do.
 func (f *triggers) describe(ctx context.Context, name, key string) (*polled, error) {
 	s := f.server
-	p := &polled{followed: followed{server: s}, feed: f, exposed: true}
+	p := &polled{followed: followed{server: s}, feed: f}
 	err := f.betweenPolls(ctx, func(ctx context.Context) (err error) {
 		p.tally, err = s.readTally(ctx)
 		return err
@@ -150,8 +153,11 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 	if err != nil {
 		return nil, err
 	}
-	engine := s.newEngineView(ctx, s.follows)
-	if p.files, err = engine.files.of(first.name); err == nil && p.files != nil {
+	engine, over, err := f.engineAt(ctx, p.tally)
+	if err == nil {
+		p.files, err = engine.files.of(first.name)
+	}
+	if err == nil && p.files != nil {
 		p.contents, _ = engine.contents.of(first.name) // without them, checkAlters takes the worst
 		p.altering, err = engine.alters(first.name)
 	}
@@ -159,12 +165,17 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 		return nil, err
 	}
 	p.term, p.shows = s.primary.term(), s.showsOf(first, p.files)
+	var after tally
 	unshown := f.betweenPolls(ctx, func(ctx context.Context) (err error) {
-		p.shown, err = s.show(ctx, p.shows)
+		if p.shown, err = s.show(ctx, p.shows); err == nil {
+			after, err = s.readTally(ctx)
+		}
 		return err
 	})
-	if p.table, err = s.describeGuardable(ctx, s.follows, name, key); err != nil {
-		return nil, err
+	if p.table, p.exposed = first, !over || !after.sameDDL(p.tally); p.exposed {
+		if p.table, err = s.describeGuardable(ctx, s.follows, name, key); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.checkTriggers(ctx, s.follows, p.table, p.files); err != nil {
 		return nil, err
