@@ -27,9 +27,11 @@ func (g *Guard[K, V]) audit() {
 	for wait.Sleep(g.ctx, auditEvery) == nil {
 		e := g.epoch.Load()
 		// Of wide rows, it holds no more than one load does.
-		keys := append(g.rejected.Take(), e.cache.values.Sample(min(sample.Size, e.rows.loader.batchSize()))...)
+		n := min(sample.Size, e.rows.loader.batchSize())
+		keys := slices.Concat(g.rejected.Take(), e.cache.values.Sample(n))
+		present := e.cache.present.Sample(sample.Size)
 		if e.mayReject() {
-			g.foundWrong(e, auditor[K, V]{e}.contradicted(keys))
+			g.foundWrong(e, auditor[K, V]{e, e.rows}.contradicted(keys)+auditor[K, V]{e, e.presence}.contradicted(present))
 		}
 	}
 }
@@ -46,8 +48,11 @@ func (g *Guard[K, V]) foundWrong(e *epoch[K, V], wrong int) {
 	g.rebuilds.request() // a remote filter outlives the epoch
 }
 
-// An auditor compares an epoch's answers with the database's.
-type auditor[K Key, V any] struct{ e *epoch[K, V] }
+// An auditor compares the answers of one of an epoch's fetchers with the database's.
+type auditor[K Key, V any] struct {
+	e *epoch[K, V]
+	x *fetcher[K, V]
+}
 
 // contradicted counts the keys on which the guard and the database disagree,
 // other than through a write that raced the check.
@@ -102,14 +107,14 @@ func (a auditor[K, V]) probe(keys []K) (probes []*flight[K, V]) {
 	done := make(chan struct{})
 	e.guard.share.Submit(budget.Unknown, func() {
 		defer close(done)
-		e.rows.loader.load(e.guard.ctx, e, slices.Clone(probes), func([]*flight[K, V], time.Duration) {})
+		a.x.loader.load(e.guard.ctx, e, slices.Clone(probes), func([]*flight[K, V], time.Duration) {})
 	})
 	<-done
 	return slices.DeleteFunc(probes, func(p *flight[K, V]) bool { return p.err != nil })
 }
 
 func (a auditor[K, V]) contradicts(p *flight[K, V]) bool {
-	if row := a.e.find(&a.e.cache.values, p.entry.ID, p.entry.Key); row != nil {
+	if row := a.e.find(a.x.found, p.entry.ID, p.entry.Key); row != nil {
 		return !p.found || !a.equal(row.Value, p.entry.Value)
 	}
 	return p.found && a.rejects(p)
@@ -123,6 +128,9 @@ func (a auditor[K, V]) rejects(p *flight[K, V]) bool {
 
 func (a auditor[K, V]) equal(cached, loaded V) (same bool) {
 	g := a.e.guard
+	if a.x != a.e.rows { // it reads no values
+		return true
+	}
 	if g.config.Equal != nil {
 		panicked := g.protect("Equal", func() { same = g.config.Equal(cached, loaded) })
 		return same || panicked != nil // a panic proves nothing

@@ -142,13 +142,15 @@ func (x *fetcher[K, V]) land(batch []*flight[K, V]) {
 	if len(batch) == 0 {
 		return
 	}
+	defer func() { // even if Weigh ends its goroutine
+		x.board.remove(batch)
+		for _, f := range batch {
+			close(f.done)
+		}
+		x.e.guard.flights.running.Add(-len(batch))
+	}()
 	x.weigh(batch)
 	x.e.cache.fill(x.found, batch)
-	x.board.remove(batch)
-	for _, f := range batch {
-		close(f.done)
-	}
-	x.e.guard.flights.running.Add(-len(batch))
 }
 
 // weigh runs outside the cache's lock, so that a slow Weigh does not hold up the feed.

@@ -50,6 +50,16 @@ func (e *epoch[K, V]) recall(key K, now time.Duration) (a answer[K, V]) {
 	return a
 }
 
+// recallPresence answers whether a valid key has a row, if it is known to.
+func (e *epoch[K, V]) recallPresence(key K, now time.Duration) answer[K, V] {
+	id, buf, _ := e.keys.borrow(key)
+	defer e.keys.giveBack(buf)
+	if row := e.find(&e.cache.present, id, key); !id.Unjudged && row != nil && now < row.Expires && e.trusts(row, key, now) {
+		return answer[K, V]{row: row, tier: TierLocal}
+	}
+	return answer[K, V]{}
+}
+
 // find returns the entry of s that answers key, or nil. An identity alone does
 // not answer: it may be too coarse.
 func (e *epoch[K, V]) find(s *store.Store[K, V], id ident, key K) *entry[K, V] {

@@ -1,6 +1,7 @@
 package doorlist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -157,7 +158,7 @@ func (x *fetcher[K, V]) staleValue(w waiter[K, V]) *entry[K, V] {
 	if w.id.Unjudged || config.Fresh {
 		return nil
 	}
-	row := e.find(&e.cache.values, w.id, w.key)
+	row := cmp.Or(e.find(&e.cache.values, w.id, w.key), e.find(x.found, w.id, w.key))
 	if row == nil || e.guard.db.now() >= row.Expires+config.StaleIfError || e.lost() != nil && row.Key != w.key {
 		return nil
 	}

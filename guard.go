@@ -98,11 +98,11 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], 
 func (g *Guard[K, V]) chooseLoaders(ctx context.Context) error {
 	g.share = g.db.budget.NewShare()
 	if g.config.Load != nil {
-		g.rows = &loader[K, V]{guard: g, read: g.config.Load}
+		g.rows = newLoader(g, g.config.Load)
 		return nil
 	}
 	source, err := sourceLoader(ctx, g.config)
-	g.rows, g.keysOnly = &loader[K, V]{guard: g, read: source.rows}, &loader[K, V]{guard: g, read: source.keysOnly}
+	g.rows, g.keysOnly = newLoader(g, source.rows), newLoader(g, source.keysOnly)
 	g.variant = source.variant
 	return err
 }

@@ -1,8 +1,11 @@
 package doorlist
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -17,18 +20,21 @@ const (
 // Batches are split to spare the other keys of the first, and must not be for
 // the second: an outage would multiply queries.
 type loadHealth[K Key] struct {
-	mu       sync.Mutex
-	streak   int // failures since the last success
-	lastErr  error
-	good     K // a key that loaded, if hasGood
-	hasGood  bool
-	testedAt time.Time
+	mu      sync.Mutex
+	streak  int // failures since the last success
+	lastErr error
+	good    K // a key that loaded, if hasGood
+	hasGood bool
+
+	testing      *semaphore.Weighted // others wait for a test's outcome, rather than assume the worst
+	tests        int                 // since the last that passed
+	failedTestAt time.Time
 }
 
 func (h *loadHealth[K]) succeeded(key K) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.streak, h.good, h.hasGood, h.testedAt = 0, key, true, time.Time{}
+	h.streak, h.good, h.hasGood = 0, key, true
 }
 
 func (h *loadHealth[K]) failed(err error) {
@@ -46,16 +52,25 @@ func (h *loadHealth[K]) failures() (int, error) {
 
 // othersLoad reports whether some keys still load. In doubt it tries one: the
 // last that did, or else fallback.
-func (h *loadHealth[K]) othersLoad(fallback K, try func(K) error) bool {
+func (h *loadHealth[K]) othersLoad(ctx context.Context, fallback K, try func(K) error) bool {
+	if h.testing.Acquire(ctx, 1) != nil {
+		return false
+	}
+	defer h.testing.Release(1)
 	h.mu.Lock()
-	if doubt := h.streak >= doubtAfter; !doubt || time.Since(h.testedAt) < outageHold {
-		h.mu.Unlock()
+	doubt, good, hasGood := h.streak >= doubtAfter, h.good, h.hasGood
+	h.mu.Unlock()
+	if !doubt || time.Since(h.failedTestAt) < outageHold {
 		return !doubt
 	}
-	if h.hasGood {
-		fallback = h.good
+	// Tests take turns with the two keys, since the good one's row may have gone bad.
+	if h.tests++; hasGood && h.tests%2 == 1 {
+		fallback = good
 	}
-	h.hasGood, h.testedAt = false, time.Now() // its row may have gone bad since
-	h.mu.Unlock()
-	return try(fallback) == nil
+	if try(fallback) != nil {
+		h.failedTestAt = time.Now()
+		return false
+	}
+	h.tests = 0
+	return true
 }

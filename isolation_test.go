@@ -1,10 +1,12 @@
 package doorlist_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -22,7 +24,7 @@ func failing(fail func(keys []string) error) func(*config) {
 		load := c.Load
 		c.Load = func(ctx context.Context, keys []string) (map[string]string, error) {
 			rows, err := load(ctx, keys)
-			return rows, errors.Join(err, fail(keys))
+			return rows, cmp.Or(err, fail(keys))
 		}
 	}
 }
@@ -158,6 +160,44 @@ func TestAFloodOfBatchesDuringTheFirstScanShedsNoRealRead(t *testing.T) {
 		synctest.Wait()
 		if s := f.Stats(); s.Shed > 0 || s.Answers[doorlist.TierDatabase] != 50_001 {
 			t.Errorf("%d shed, answers %v", s.Shed, s.Answers)
+		}
+	})
+}
+
+func TestTwoBadRowsThatAreAskedForAgainFailNoOtherKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := live(t, faketable.Integers(200), failing(func(keys []string) error {
+			time.Sleep(time.Millisecond)
+			return map[bool]error{true: errNull}[slices.Contains(keys, "50") || slices.Contains(keys, "150")]
+		}))
+		f.expect("1", value("row 1", doorlist.TierDatabase))
+		for range 20 {
+			f.expect("50", failure(errNull))
+		}
+		var callers sync.WaitGroup
+		for _, first := range []int{2, 101} {
+			callers.Go(func() {
+				if rows, _ := f.GetMany(t.Context(), keys(first, 99)); len(rows) != 98 {
+					t.Errorf("%d rows of 98 good ones", len(rows))
+				}
+			})
+			synctest.Wait()
+		}
+		callers.Wait()
+	})
+}
+
+func TestABatchOfWideRowsTimesOutOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := live(t, faketable.Integers(1000), failing(func(keys []string) error {
+			return map[bool]error{true: doorlist.ErrBatchTooLarge}[len(keys) > 2]
+		}))
+		_, err := f.GetMany(t.Context(), keys(1, 256))
+		f.must(err)
+		defer f.table.Loads.Shut()()
+		began := time.Now()
+		if _, err = f.GetMany(t.Context(), keys(500, 256)); !errors.Is(err, context.DeadlineExceeded) || time.Since(began) > 5*time.Second {
+			t.Errorf("after %v: %v", time.Since(began), err)
 		}
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/doorlist-go/doorlist/internal/core/budget"
 	"github.com/doorlist-go/doorlist/internal/core/changes"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
@@ -34,6 +36,10 @@ type loader[K Key, V any] struct {
 	shrunk atomic.Int64
 }
 
+func newLoader[K Key, V any](g *Guard[K, V], read LoadFunc[K, V]) *loader[K, V] {
+	return &loader[K, V]{guard: g, read: read, health: loadHealth[K]{testing: semaphore.NewWeighted(1)}}
+}
+
 func (l *loader[K, V]) batchSize() int { return budget.MaxBatch - int(l.shrunk.Load()) }
 
 // load passes land each flight once, as soon as its outcome is set, with the time
@@ -43,10 +49,10 @@ func (l *loader[K, V]) batchSize() int { return budget.MaxBatch - int(l.shrunk.L
 // ever smaller parts: until the one key that fails is alone, the rows fit in
 // memory, or the database has judged a spelling.
 func (l *loader[K, V]) load(ctx context.Context, e *epoch[K, V], batch []*flight[K, V], land func([]*flight[K, V], time.Duration)) {
-	parts := [][]*flight[K, V]{batch}
+	parts, failure := [][]*flight[K, V]{batch}, errLoadExited
 	defer func() {
 		for _, part := range parts {
-			land(failAll(part, errLoadExited), 0)
+			land(failAll(part, failure), 0)
 		}
 	}()
 	for len(parts) > 0 {
@@ -70,6 +76,10 @@ func (l *loader[K, V]) load(ctx context.Context, e *epoch[K, V], batch []*flight
 			parts = append(parts, left)
 		}
 		land(settled, began)
+		if len(settled) > 0 && errors.Is(settled[0].err, context.DeadlineExceeded) {
+			failure = settled[0].err // or each of the rest would wait as long, in turn
+			return
+		}
 		clear(part) // so that wide rows can go while the rest are read
 	}
 }
@@ -131,7 +141,7 @@ func (l *loader[K, V]) mayBeOneKey(ctx context.Context, err error, keys []K) boo
 	if everyKey || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || l.guard.db.classify(err) != FailureOther {
 		return false
 	}
-	return l.health.othersLoad(keys[rand.N(len(keys))], func(key K) error {
+	return l.health.othersLoad(ctx, keys[rand.N(len(keys))], func(key K) error {
 		_, err := l.call(ctx, []K{key})
 		return err
 	})

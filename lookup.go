@@ -126,7 +126,11 @@ func (g *Guard[K, V]) lookupMany(ctx context.Context, x *fetcher[K, V], keys []K
 
 	var doubted, misses []int
 	try := func(i int) {
-		switch a := e.recall(keys[i], now); {
+		a := e.recall(keys[i], now)
+		if a.unsure() && x != e.rows {
+			a = e.recallPresence(keys[i], now)
+		}
+		switch {
 		case a.unsure():
 			misses = append(misses, i)
 		case g.needsBarrier(a) && !confirmed:

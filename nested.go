@@ -62,6 +62,9 @@ func (x *fetcher[K, V]) fetchInPlace(ctx context.Context, waiters []waiter[K, V]
 		var batch []*flight[K, V]
 		for i := range part {
 			w := &part[i]
+			if x.justLanded(w) {
+				continue
+			}
 			var err error
 			if w.flight, err = x.newFlight(w.key, w.id, w.priority); err != nil {
 				x.failOrServeStale(*w, err)

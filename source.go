@@ -39,7 +39,7 @@ type Subscription interface {
 	Table() Table
 
 	// Scan passes emit the ID of every key that is in the table throughout the
-	// call, a chunk at a time, and may pass others. It runs one query at a time
+	// call, a chunk at a time, and may pass any other that is there at some time. It runs one query at a time
 	// and holds no lock between queries. emit keeps neither the slice nor its
 	// strings, and is prompt unless the table has [Table.PausableScan].
 	Scan(ctx context.Context, emit func(ids []ID) error) error
@@ -164,8 +164,8 @@ type Sink interface {
 // A Feed is the stream of changes of one database, shared by its tables.
 // Neither method runs concurrently with itself.
 type Feed interface {
-	// CatchUp is the barrier. It returns nil once every commit that returned
-	// before the call has been delivered, or its table's sink has been told
+	// CatchUp is the barrier. It returns nil once every commit that returned, or that
+	// a read could see, before the call has been delivered, or its table's sink has been told
 	// [Sink.Lost]. On an idle database it should cost one trivial query.
 	CatchUp(ctx context.Context) error
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,11 +18,15 @@ const (
 	sweepEvery = 20 * time.Second
 	// sweepRest is how many times as long as it has worked a sweep rests.
 	sweepRest = 100
-	// maxChunkRest keeps a chunk that waited for a lock from stopping all sweeps for hours.
-	maxChunkRest = 30 * time.Second
+	// These keep a table that is locked, or slow, from stopping the sweeps of the others.
+	maxSweepTurn = 5 * time.Second
+	maxSweepRest = 30 * time.Second
 )
 
-var errRebuilt = errors.New("the filter was rebuilt meanwhile")
+var (
+	errRebuilt = errors.New("the filter was rebuilt meanwhile")
+	errHeld    = errors.New("inserts are pending all the time, so a missing key proves nothing")
+)
 
 // sweepTurns keeps the sweeps of all a database's tables, together, to 1% of one
 // connection's time. They take turns by chunk, so a large table holds up no other.
@@ -33,16 +38,18 @@ type sweepTurns struct {
 func newSweepTurns() *sweepTurns { return &sweepTurns{turn: semaphore.NewWeighted(1)} }
 
 // take waits for a turn, and returns the function that ends it.
-func (s *sweepTurns) take(ctx context.Context, maxRest time.Duration) (end func(), err error) {
+func (s *sweepTurns) take(ctx context.Context) (end func(), err error) {
 	if err := s.turn.Acquire(ctx, 1); err != nil {
 		return func() {}, err
 	}
 	err = wait.Sleep(ctx, time.Until(s.notBefore))
 	began := time.Now()
-	return func() {
-		s.notBefore = time.Now().Add(max(min(sweepRest*time.Since(began), maxRest), time.Until(s.notBefore)))
+	release := sync.OnceFunc(func() {
+		s.notBefore = time.Now().Add(max(min(sweepRest*time.Since(began), maxSweepRest), time.Until(s.notBefore)))
 		s.turn.Release(1)
-	}, err
+	})
+	overdue := time.AfterFunc(maxSweepTurn, release)
+	return func() { overdue.Stop(); release() }, err
 }
 
 // A sweeper compares a table's keys with an epoch's filter, so that an insert
@@ -58,28 +65,27 @@ func (s sweeper[K, V]) run() {
 		if set == nil || !e.mayReject() {
 			continue
 		}
-		err := s.sweep(set)
+		rest, err := s.sweep(set)
 		switch {
 		case err == nil:
 			g.metrics.noteSweep(began)
 		case !failing && e.lost() == nil && !errors.Is(err, errRebuilt):
 			g.log.Warn("cannot sweep the keys; trying again", "reason", err)
 		}
-		next, failing = max(began+sweepEvery-g.db.now(), time.Second), err != nil
+		next, failing = max(began+sweepEvery-g.db.now(), rest, time.Second), err != nil
 	}
 }
 
-func (s sweeper[K, V]) sweep(set *keyset.Set) error {
-	e, turns, maxRest := s.e, s.e.guard.db.sweeps, forever
-	if e.table.PausableScan {
-		maxRest = maxChunkRest
-	}
-	endTurn, err := turns.take(e.ctx, maxRest)
+// sweep returns how long its table must rest besides, having been scanned with no pause.
+func (s sweeper[K, V]) sweep(set *keyset.Set) (rest time.Duration, err error) {
+	e, turns := s.e, s.e.guard.db.sweeps
+	endTurn, err := turns.take(e.ctx)
 	defer func() { endTurn() }()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return e.subscription.Scan(e.ctx, func(ids []ID) error {
+	began := time.Now()
+	err = e.subscription.Scan(e.ctx, func(ids []ID) error {
 		if !e.table.PausableScan {
 			return s.check(set, ids)
 		}
@@ -87,10 +93,14 @@ func (s sweeper[K, V]) sweep(set *keyset.Set) error {
 		endTurn = func() {}
 		err := s.check(set, ids)
 		if err == nil {
-			endTurn, err = turns.take(e.ctx, maxRest)
+			endTurn, err = turns.take(e.ctx)
 		}
 		return err
 	})
+	if !e.table.PausableScan {
+		rest = sweepRest * time.Since(began)
+	}
+	return rest, err
 }
 
 // check opens the guard if set lacks a key that the feed has had time to deliver.
@@ -102,20 +112,24 @@ func (s sweeper[K, V]) check(set *keyset.Set, ids []ID) error {
 			missing = append(missing, hash)
 		}
 	}
-	if len(missing) == 0 {
-		return e.ctx.Err()
-	}
-	if err := e.guard.db.barriers.Wait(e.ctx); err != nil {
-		return err
-	}
-	// In this order: an insert that was held is in the set before it is released,
-	// and only the present set hears of changes.
-	complete := e.mayReject()
-	if missing = slices.DeleteFunc(missing, set.Has); e.filter.keys() != set {
-		return errRebuilt
-	}
-	if complete {
-		e.guard.foundWrong(e, len(missing))
+	for try := 0; len(missing) > 0; try++ {
+		if try == 100 {
+			return errHeld
+		}
+		if err := e.guard.db.barriers.Wait(e.ctx); err != nil {
+			return err
+		}
+		// In this order: an insert that was held is in the set before it is released,
+		// and only the present set hears of changes.
+		complete := e.mayReject()
+		if missing = slices.DeleteFunc(missing, set.Has); e.filter.keys() != set {
+			return errRebuilt
+		}
+		if complete {
+			e.guard.foundWrong(e, len(missing))
+			break
+		}
+		_ = wait.Sleep(e.ctx, 10*time.Millisecond) // the barrier reports the end of ctx
 	}
 	return e.ctx.Err()
 }

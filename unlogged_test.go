@@ -33,7 +33,7 @@ func TestTheSweepFindsAnUnloggedInsertThatNobodyAsksFor(t *testing.T) {
 	}
 }
 
-// A slowScan is a feed whose scans take a second.
+// A slowScan is a feed whose scans take a quarter of a second.
 type slowScan struct {
 	*faketable.Feed
 	doorlist.Subscription
@@ -45,7 +45,7 @@ func (s slowScan) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Su
 }
 
 func (s slowScan) Scan(ctx context.Context, emit func([]doorlist.ID) error) error {
-	time.Sleep(time.Second)
+	time.Sleep(time.Second / 4)
 	return s.Subscription.Scan(ctx, emit)
 }
 
@@ -57,8 +57,8 @@ func TestSweepsOfAllTablesTakeAHundredthOfOneConnection(t *testing.T) {
 			live(t, table, func(c *config) { c.Source = source })
 		}
 		pass(1000 * time.Second)
-		if sweeps := table.Scans.Calls() - 3; sweeps < 8 || sweeps > 10 {
-			t.Errorf("%d sweeps of a second each in 1,000 s", sweeps)
+		if sweeps := table.Scans.Calls() - 3; sweeps < 36 || sweeps > 40 {
+			t.Errorf("%d sweeps of 250 ms each in 1,000 s", sweeps)
 		}
 	})
 }

@@ -182,6 +182,10 @@ func (s *Store[K, V]) unlist(en *Entry[K, V]) {
 
 // Clear removes every entry.
 func (s *Store[K, V]) Clear() {
+	// Or one entry that somebody still holds, if only by its key, would pin them all.
+	for en := s.oldest; en != nil; {
+		en, en.older, en.newer = en.newer, nil, nil
+	}
 	s.index.Store(nil)
 	s.spellings.Store(nil)
 	s.count.Store(0)

@@ -115,6 +115,13 @@ func (t *Table) PutUnlogged(key, value string) {
 	t.rows[t.index(key)] = row{key, value}
 }
 
+// DeleteUnlogged commits a delete that never reaches the feed.
+func (t *Table) DeleteUnlogged(key string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.rows, t.index(key))
+}
+
 // Delete commits a delete.
 func (t *Table) Delete(key string) {
 	t.mu.Lock()
