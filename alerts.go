@@ -38,6 +38,8 @@ const (
 	// AlertAuditMismatch: the audit or the sweep found a wrong answer, and the guard has not
 	// been rebuilt since.
 	AlertAuditMismatch AlertKind = "audit_mismatch"
+	// AlertNoSecondReader: the guard's fleet has had fewer than two readers for 10 s.
+	AlertNoSecondReader AlertKind = "no_second_reader"
 )
 
 const (
@@ -80,7 +82,7 @@ func (a *alertSet) firing() []AlertKind {
 // when the filter has worn out.
 func (g *Guard[K, V]) watch() {
 	var last, window Stats // at the last tick, and at the start of the measurement
-	var openTicks, shedTicks, errorTicks int
+	var openTicks, shedTicks, errorTicks, oneReaderTicks int
 	var wornAt time.Time
 	for wait.Sleep(g.ctx, watchEvery) == nil {
 		s := g.Stats()
@@ -112,6 +114,9 @@ func (g *Guard[K, V]) watch() {
 		if errorTicks--; s.LoadErrors > last.LoadErrors {
 			errorTicks = alertAfter
 		}
+		if oneReaderTicks++; s.Fleet.Role == "" || s.Fleet.Readers >= 2 {
+			oneReaderTicks = 0
+		}
 		failures, loadErr := g.rows.health.failures()
 		mismatch := s.AuditMismatches > last.AuditMismatches || s.State != Live && slices.Contains(s.Alerts, AlertAuditMismatch)
 
@@ -122,6 +127,7 @@ func (g *Guard[K, V]) watch() {
 		_, dropped := errors.AsType[*ColumnError](loadErr)
 		g.alert(s, AlertLoadsFailing, failures >= 3 && errorTicks > 0 || failures > 0 && dropped, fmt.Sprint(loadErr))
 		g.alert(s, AlertAuditMismatch, mismatch, fmt.Sprintf("%d wrong answers found so far", s.AuditMismatches))
+		g.alert(s, AlertNoSecondReader, oneReaderTicks >= alertAfter, fmt.Sprintf("the fleet has %d of its 2 readers", s.Fleet.Readers))
 		last = s
 	}
 }

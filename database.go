@@ -34,6 +34,7 @@ const (
 // A Database is what the guards of one database share: the barrier and the
 // budget. A source creates one for each feed. It runs only while it has guards.
 type Database struct {
+	limits   Limits
 	clock    *clock.Clock
 	barriers *barrier.Rounds // of Feed.CatchUp
 	settles  *barrier.Rounds // of Feed.Settle
@@ -58,7 +59,7 @@ func NewDatabase(feed Feed) *Database { return NewDatabaseWithLimits(feed, Limit
 func NewDatabaseWithLimits(feed Feed, limits Limits) *Database {
 	db := &Database{
 		clock: clock.New(), budget: budget.New(limits.Loads()), scans: semaphore.NewWeighted(maxScans), sweeps: newSweepTurns(),
-		classify: func(error) Failure { return FailureOther },
+		classify: func(error) Failure { return FailureOther }, limits: limits,
 	}
 	if classifier, ok := feed.(FailureClassifier); ok {
 		db.classify = classifier.Classify

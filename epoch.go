@@ -11,7 +11,8 @@ import (
 // so no lookup or load of the old one can taint it.
 type epoch[K Key, V any] struct {
 	guard        *Guard[K, V]
-	subscription Subscription // nil if the table has not been followed yet
+	subscription Subscription        // nil if the table has not been followed yet
+	relayed      RelayedSubscription // the same, if another guard follows the table for this one
 	table        Table
 	keys         *keyReader[K]
 

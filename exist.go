@@ -113,7 +113,7 @@ func (e *epoch[K, V]) askFilter(ctx context.Context, keys []K) []bool {
 	}
 	for j, i := range asked {
 		if maybe[i] = found[j]; !found[j] {
-			e.guard.noteRejection(e, keys[i], identOf(ids[j], e.guard.seed).Hash)
+			e.guard.noteRejection(e, keys[i], identOf(ids[j], e.keys.seed).Hash)
 		}
 	}
 	return maybe

@@ -49,6 +49,7 @@ type localFilter struct {
 	mu       sync.Mutex // orders changes against the swap of the set
 	own      bool       // set was built here
 	building *keyset.Builder
+	arrived  *[]uint64 // the keys written since a copy was asked for
 }
 
 func (f *localFilter) keys() *keyset.Set { return f.set.Load() }
@@ -82,6 +83,9 @@ func (f *localFilter) add(ids []ID) {
 		}
 		if f.building != nil {
 			f.building.Add(hash)
+		}
+		if f.arrived != nil {
+			*f.arrived = append(*f.arrived, hash)
 		}
 	}
 }
@@ -137,6 +141,41 @@ func (f *localFilter) scanInto(ctx context.Context, builder *keyset.Builder, job
 		adding.Go(func() { builder.Add(hashes...) })
 		return ctx.Err()
 	})
+}
+
+// A copiedFilter is a local filter that begins as a copy of another guard's.
+type copiedFilter struct {
+	*localFilter
+	from RelayedSubscription
+}
+
+// build misses no key: the other guard adds each to its own filter before it
+// passes it on, so one that is not in the copy arrives after the request.
+func (f copiedFilter) build(ctx context.Context, job buildJob, requested bool) error {
+	var arrived []uint64
+	f.mu.Lock()
+	f.arrived = &arrived
+	f.mu.Unlock()
+
+	var set *keyset.Set
+	err := job.around(func() error {
+		r, err := f.from.CopyFilter(ctx, requested)
+		if err == nil {
+			set, err = keyset.Read(r)
+		}
+		return err
+	})
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.arrived = nil; err == nil {
+		for _, hash := range arrived {
+			set.Add(hash)
+		}
+		f.own = true
+		f.set.Store(set)
+	}
+	return err
 }
 
 // A remoteFilter is a filter that the source keeps.

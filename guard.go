@@ -20,7 +20,7 @@ type Guard[K Key, V any] struct {
 	config Config[K, V]
 	db     *Database
 	log    *slog.Logger
-	seed   uint64 // of the hash of text keys
+	seed   uint64 // of the hash of text keys, unless an epoch takes another guard's
 	epoch  atomic.Pointer[epoch[K, V]]
 
 	rows, keysOnly *loader[K, V] // keysOnly is nil with a Load of the user's
@@ -150,14 +150,23 @@ func (g *Guard[K, V]) Sync(ctx context.Context) error {
 
 // Invalidate drops the values and markers of keys, here and in the shared
 // [Cache]. It is for changes that the feed cannot see, such as those to a table
-// that Load joins. Other processes keep their local copies.
+// that Load joins. Other processes keep their local copies, unless they are in a
+// fleet with this one.
 func (g *Guard[K, V]) Invalidate(keys ...K) {
 	g.tainted.Store(true) // before the epoch is read: it may end with these still in its journal
 	e := g.epoch.Load()
+	var ids []ID
 	for _, key := range keys {
 		if id, err := e.keys.identify(key); err == nil && !id.Unjudged {
-			e.cache.forget(g.seed, []ID{publicID(id)})
+			ids = append(ids, publicID(id))
 		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	e.cache.forget(e.keys.seed, ids)
+	if source, ok := g.config.Source.(RelayedSource); ok {
+		source.Invalidate(ids)
 	}
 }
 

@@ -102,6 +102,10 @@ func (p *scanPace) note(began time.Time) {
 
 // keepBuilt builds e's filter, and again on each request, until e is lost.
 func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) {
+	var outdated <-chan struct{}
+	if e.relayed != nil {
+		outdated = e.relayed.Outdated()
+	}
 	for pace.wait(e.ctx) == nil {
 		began, clock := time.Now(), g.db.now()
 		err := e.build(g.rebuilds.begin())
@@ -126,6 +130,7 @@ func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) {
 		g.rebuilds.succeed()
 		select {
 		case <-g.rebuilds.wake:
+		case <-outdated:
 		case <-e.ctx.Done():
 		}
 	}

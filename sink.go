@@ -28,7 +28,7 @@ func (s sink[K, V]) Deleted(ids ...ID) {
 }
 
 func (s sink[K, V]) forget(ids []ID) {
-	s.cache.forget(s.guard.seed, ids)
+	s.cache.forget(s.filter.seed, ids)
 	s.guard.metrics.changes.Add(uint64(len(ids)))
 }
 
@@ -41,7 +41,7 @@ func (s sink[K, V]) Hold(ids ...ID) (release func()) {
 			s.cache.changes.HoldInsert(delta)
 		}
 		for _, id := range ids {
-			s.cache.changes.Hold(identOf(id, s.guard.seed).Hash, delta)
+			s.cache.changes.Hold(identOf(id, s.filter.seed).Hash, delta)
 		}
 	}
 	// Both writes lie inside the hold, so a filter that is begun meanwhile gets

@@ -90,6 +90,10 @@ type Table struct {
 	// that no key is exact. The same conditions hold for it as for Identify.
 	Exact func(key string) bool
 
+	// Fingerprint differs whenever Identify or Exact might, for one Scope. Guards
+	// share a filter only if theirs are equal.
+	Fingerprint string
+
 	// PausableScan says that Scan holds no connection, lock or snapshot while emit
 	// runs. A sweep for writes that bypass the feed then rests between chunks,
 	// rather than between whole scans.

@@ -75,6 +75,7 @@ type Stats struct {
 	SweepAge time.Duration
 
 	Database DatabaseStats
+	Fleet    FleetStats
 }
 
 // FilterStats describes a guard's filter.
@@ -157,6 +158,12 @@ func (g *Guard[K, V]) Stats() Stats {
 	}
 	if s.Ready {
 		s.SweepAge = max(now-time.Duration(m.sweptAt.Load()), 0)
+	}
+	if s.Ready && e.relayed != nil {
+		s.SweepAge = e.relayed.SweepAge()
+	}
+	if source, ok := g.config.Source.(RelayedSource); ok {
+		s.Fleet = source.FleetStats()
 	}
 	for tier := range s.Answers {
 		s.Answers[tier] = m.answers.Sum(tier)

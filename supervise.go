@@ -77,10 +77,13 @@ func (g *Guard[K, V]) newEpoch(before *epoch[K, V]) (*epoch[K, V], sink[K, V]) {
 func (e *epoch[K, V]) assemble(table Table, local *localFilter) (err error) {
 	g := e.guard
 	e.table, e.filter = table, local
+	if e.relayed, _ = e.subscription.(RelayedSubscription); e.relayed != nil {
+		e.filter = copiedFilter{local, e.relayed}
+	}
 	if e.table.Variant = g.variant; table.Filter != nil {
 		e.filter = remoteFilter{table.Filter}
 	}
-	if e.keys, err = newKeyReader[K](table, g.config.Rules, g.seed); err == nil && g.config.Cache != nil {
+	if e.keys, err = newKeyReader[K](table, g.config.Rules, local.seed); err == nil && g.config.Cache != nil {
 		e.shared, err = newSharedTier(e)
 	}
 	if err != nil {
@@ -134,7 +137,9 @@ func (g *Guard[K, V]) maintain(e *epoch[K, V], pace *scanPace) {
 	swept := make(chan struct{})
 	go func() {
 		defer close(swept)
-		sweeper[K, V]{e}.run()
+		if e.relayed == nil {
+			sweeper[K, V]{e}.run()
+		}
 	}()
 	g.keepBuilt(e, pace)
 	e.end(ErrClosed) // unless it was lost, and has its reason already

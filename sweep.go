@@ -108,7 +108,7 @@ func (s sweeper[K, V]) check(set *keyset.Set, ids []ID) error {
 	e := s.e
 	var missing []uint64
 	for _, id := range ids {
-		if hash := identOf(id, e.guard.seed).Hash; !set.Has(hash) {
+		if hash := identOf(id, e.keys.seed).Hash; !set.Has(hash) {
 			missing = append(missing, hash)
 		}
 	}

@@ -33,6 +33,7 @@ func (t *table) public(server string) doorlist.Table {
 		Binary:       t.key.holdsUUIDBytes(),
 		Identify:     t.codec.identify,
 		Exact:        t.codec.exact,
+		Fingerprint:  t.key.fullType + " " + t.key.collation,
 		PausableScan: true,
 	}
 }

@@ -136,6 +136,7 @@ func (t *table) on(s *server) doorlist.Table {
 		Binary:       t.keys.sql == byteaType,
 		Identify:     t.keys.identify,
 		Exact:        t.keys.exact,
+		Fingerprint:  t.keys.sql + " " + t.keys.opaque,
 		PausableScan: true,
 	}
 }

@@ -30,6 +30,7 @@ func NewCollector(guard Guard, table string) prometheus.Collector {
 		w.lookups(stats)
 		w.filter(stats.Filter)
 		w.database(stats.Database)
+		w.fleet(stats.Fleet)
 	})
 }
 
@@ -39,6 +40,7 @@ func (w writer) health(s doorlist.Stats) {
 	}
 	for _, kind := range []doorlist.AlertKind{
 		doorlist.AlertFalsePositives, doorlist.AlertOpen, doorlist.AlertOverloaded, doorlist.AlertLoadsFailing, doorlist.AlertAuditMismatch,
+		doorlist.AlertNoSecondReader,
 	} {
 		w.with("alert", string(kind)).gauge("alert", "1 while the alert is firing.", one(slices.Contains(s.Alerts, kind)))
 	}
@@ -91,6 +93,15 @@ func (w writer) database(d doorlist.DatabaseStats) {
 	w.counter("database_settles_total", "Queries that asked whether changes were visible yet.", d.Settles)
 	w.gauge("database_loads_running", "Loads in progress.", float64(d.LoadsRunning))
 	w.gauge("database_loads_limit", "The budget: loads that may be in progress.", float64(d.MaxLoads))
+}
+
+func (w writer) fleet(f doorlist.FleetStats) {
+	if f.Role == "" {
+		return
+	}
+	w.with("role", f.Role).gauge("fleet_role", "The process's role in its fleet: reader or member.", 1)
+	w.gauge("fleet_readers", "Readers that follow the database. There should be two.", float64(f.Readers))
+	w.gauge("fleet_size", "Processes in the fleet.", float64(f.Size))
 }
 
 func one(condition bool) float64 {

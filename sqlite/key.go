@@ -113,6 +113,7 @@ func (k keyType) describe(t *doorlist.Table) {
 	default:
 		t.Kind, t.Identify = doorlist.Text, k.identify
 	}
+	t.Fingerprint = string(k.affinity) + " " + k.collation
 	t.Binary, t.Exact = k.affinity == blobAffinity, exact
 }
 

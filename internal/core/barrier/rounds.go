@@ -106,6 +106,9 @@ func (rs *Rounds) Pass(ctx context.Context) bool {
 	return wait.Closed(ctx, r.decided) == nil && r.inTime
 }
 
+// Looping reports whether the callers are in a tight loop.
+func (rs *Rounds) Looping() bool { return rs.pace.loopers.Load() > 0 }
+
 // Trouble returns why rounds are not succeeding in time, or nil.
 func (rs *Rounds) Trouble() error {
 	if err := rs.failure.Load(); err != nil {

@@ -296,3 +296,9 @@ func (s *subscription) Close() {
 	defer s.feed.table.mu.Unlock()
 	delete(s.feed.subscriptions, s)
 }
+
+// Address implements [doorlist.Addressable].
+func (*Feed) Address() doorlist.Address { return doorlist.Address{Database: "fake", Table: "things"} }
+
+// Sibling implements [doorlist.Addressable]. A feed has only the one table.
+func (f *Feed) Sibling(doorlist.Address) doorlist.Source[string] { return f }

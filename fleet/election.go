@@ -1,0 +1,155 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/wait"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
+	"github.com/doorlist-go/doorlist/setup"
+)
+
+const (
+	wantedReaders = 2
+	leaseLife     = 3 * time.Second
+
+	// probation is how long a new reader has to follow a table, and trialPoll how
+	// often it looks. One that fails rests, for twice as long each time.
+	probation, trialPoll = 5 * time.Second, 10 * time.Millisecond
+	firstRest, lastRest  = time.Second, 30 * time.Second
+
+	// maxLag is how far behind a reader may be and keep its lease.
+	maxLag = 3 * time.Second
+	// keepTable is how long a reader follows a table that no member names.
+	keepTable = 5 * time.Minute
+)
+
+// A standing is what a reader's beacon says of it.
+type standing struct {
+	Following bool // its feed is confirmed
+	Built     bool // and it has a filter of each table that it can follow
+	Leased    bool
+	Size      int
+
+	heard time.Time
+}
+
+// campaign makes this process a reader whenever the fleet lacks one.
+func (f *Fleet) campaign() {
+	rest := firstRest
+	for term, pause := 1, time.Duration(0); wait.Sleep(f.ctx, pause) == nil; {
+		if pause = tick; f.countReaders(func(s standing) bool { return s.Following }) >= wantedReaders {
+			continue
+		}
+		id := fmt.Sprintf("%s/%d", f.id, term)
+		held, err := f.transport.lease(f.ctx, id)
+		if err != nil {
+			f.noteObstacle(fmt.Errorf("asking Redis for a lease: %w", redisnode.Explain(err)))
+			pause = leaseLife // once Redis is back, the readers that there are go first
+		}
+		if !held {
+			continue
+		}
+		term++
+		if err = f.read(id); err == nil {
+			rest = firstRest
+		} else if f.ctx.Err() == nil {
+			f.noteObstacle(fmt.Errorf("this process cannot be one: %w", err))
+			pause, rest = rest+rand.N(rest/2), min(2*rest, lastRest)
+		}
+	}
+}
+
+// read is one term as a reader. It fails if the process cannot follow any table.
+func (f *Fleet) read(id string) error {
+	r := startReader(f, id)
+	defer f.transport.release(context.WithoutCancel(f.ctx), id)
+	defer r.stop()
+	if err := r.prove(); err != nil {
+		return err
+	}
+	f.log.Info("this process is a reader of its fleet", "id", id)
+	f.noteObstacle(nil)
+	f.reader.Store(r)
+	defer f.reader.Store(nil)
+
+	// A reader that falls behind gives up its lease, but not its members until others
+	// have taken over: if the database is down for all, they keep their values.
+	for leased, n := true, 0; f.ctx.Err() == nil; n++ {
+		s, _ := r.survey(n%4 == 0)
+		s.Leased = leased
+		f.hear(id, s)
+		_ = f.transport.publish(f.ctx, toAll, single(id, message{kind: beacon, data: toJSON(s)})) // there will be another
+		if !leased && f.countReaders(func(s standing) bool { return s.Leased && s.Built }) >= wantedReaders {
+			f.log.Info("this process leaves the reading to others", "id", id)
+			break
+		}
+		if s.Following {
+			held, err := f.transport.lease(f.ctx, id)
+			leased = held || leased && err != nil
+		} else if leased {
+			f.transport.release(f.ctx, id)
+			leased = false
+		}
+		_ = wait.Sleep(f.ctx, tick) // the loop ends with ctx
+	}
+	return nil
+}
+
+// prove waits until the reader follows a table.
+func (r *reader) prove() error {
+	f := r.fleet
+	for began := time.Now(); ; {
+		s, err := r.survey(false)
+		_, refused := errors.AsType[*setup.RefusalError](err)
+		switch {
+		case s.Following:
+			return nil
+		case refused, err != nil && time.Since(began) > probation:
+			return err
+		case time.Since(began) > 2*probation:
+			return errors.New("the database does not answer")
+		}
+		if err := wait.Sleep(f.ctx, trialPoll); err != nil {
+			return err
+		}
+	}
+}
+
+// survey returns the reader's standing and, if every table has failed, one reason.
+// It forgets the members and tables that have gone, and may report on the rest.
+func (r *reader) survey(report bool) (s standing, obstacle error) {
+	r.greet(r.fleet.id, r.fleet.addresses())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.members, func(_ string, heard time.Time) bool { return time.Since(heard) > 3*helloEvery })
+	failed, building := 0, 0
+	for address, rel := range r.relays {
+		t, err := rel.tee.Load(), rel.failure.Load()
+		if err != nil {
+			obstacle, failed = *err, failed+1
+		} else if t == nil || t.sink.Progress().Builds == 0 {
+			building++
+		}
+		if t != nil {
+			p := t.sink.Progress()
+			s.Following = s.Following || p.Lag < maxLag
+			if report {
+				r.stream.send(message{kind: progress, ref: t.ref, data: toJSON(p)})
+			}
+		}
+		if time.Since(rel.wanted) > keepTable {
+			rel.cancel()
+			delete(r.relays, address)
+		}
+	}
+	if failed < len(r.relays) {
+		obstacle = nil
+	}
+	s.Built, s.Size = s.Following && building == 0, len(r.members)
+	return s, obstacle
+}

@@ -1,0 +1,152 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
+
+	"github.com/doorlist-go/doorlist"
+)
+
+const (
+	roleReader, roleMember = "reader", "member"
+
+	// maxHints bounds the calls of Invalidate and Rebuild that wait for Redis.
+	maxHints = 1 << 14
+)
+
+// Options configure a process's part in a fleet. The zero value is ready to use.
+type Options struct {
+	// Prefix begins every key and channel. The default is "doorlist:". Databases
+	// of the same name on different servers need different ones.
+	Prefix string
+
+	// MemberOnly keeps this process from becoming a reader. One whose account
+	// cannot follow the database finds that out by itself.
+	MemberOnly bool
+
+	// Logger receives changes of role. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Fleet is one process's part in the fleet of one database. It is safe for concurrent use.
+type Fleet struct {
+	id         string
+	memberOnly bool
+	log        *slog.Logger
+	connect    func(database string) transport
+	ctx        context.Context
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup
+
+	// These are set by the first table.
+	transport transport
+	origin    addressable
+	database  *doorlist.Database
+
+	reader    atomic.Pointer[reader]  // nil on a member
+	session   atomic.Pointer[session] // nil with no reader
+	wake      chan struct{}           // when there may be a session to end or begin
+	hints     chan []byte
+	overflows rate.Sometimes
+
+	mu       sync.Mutex
+	tables   []doorlist.Address
+	beacons  map[string]standing
+	alone    time.Time // since when there has been no session
+	obstacle string
+}
+
+// New returns a fleet for [Table]. It makes no request, and Redis may be down.
+// Close the guards first, then the fleet, then client and the database.
+func New(client redis.UniversalClient, options Options) (*Fleet, error) {
+	prefix := cmp.Or(options.Prefix, "doorlist:")
+	switch {
+	case client == nil:
+		return nil, errors.New("a fleet needs a Redis client")
+	case strings.ContainsAny(prefix, "{}"):
+		return nil, fmt.Errorf("the Redis prefix %q has a brace, which would choose the hash slot: remove it", prefix)
+	}
+	return newFleet(func(database string) transport { return newRedisTransport(client, prefix, database) }, options), nil
+}
+
+func newFleet(connect func(database string) transport, options Options) *Fleet {
+	host, _ := os.Hostname() // it only helps a person to tell processes apart
+	f := &Fleet{
+		id: host + "-" + rand.Text()[:12], memberOnly: options.MemberOnly, log: cmp.Or(options.Logger, slog.Default()), connect: connect,
+		wake: make(chan struct{}, 1), hints: make(chan []byte, maxHints), overflows: rate.Sometimes{Interval: time.Minute},
+		beacons: map[string]standing{},
+	}
+	f.ctx, f.cancel = context.WithCancel(context.Background())
+	return f
+}
+
+// add names a table to the readers. The first starts the fleet's work.
+func (f *Fleet) add(source addressable) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	address := source.Address()
+	switch {
+	case f.ctx.Err() != nil:
+		return errClosed
+	case f.origin == nil:
+		f.origin, f.transport, f.alone = source, f.connect(address.Database), time.Now()
+		f.database = source.Database().Relayed(feed{f})
+		receive := each(f.receiveBeacon)
+		f.workers.Go(func() { f.transport.listen(f.ctx, func(_ string, b []byte) { receive(b) }, toAll) })
+		f.workers.Go(f.attend)
+		f.workers.Go(f.speak)
+		if !f.memberOnly {
+			f.workers.Go(f.campaign)
+		}
+	case f.origin.Database() != source.Database():
+		return errors.New("a Fleet serves the tables of one DB: make another for this one")
+	}
+	if !slices.Contains(f.tables, address) {
+		f.tables = append(f.tables, address)
+	}
+	return nil
+}
+
+func (f *Fleet) addresses() []doorlist.Address {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.tables)
+}
+
+// Stats returns this process's place in the fleet. It is also in each guard's Stats.
+func (f *Fleet) Stats() doorlist.FleetStats {
+	stats := doorlist.FleetStats{Role: roleMember, ID: f.id, Size: 1}
+	if f.reader.Load() != nil {
+		stats.Role = roleReader
+	}
+	if s := f.session.Load(); s != nil && s.ctx.Err() == nil {
+		stats.Reader, _, _ = strings.Cut(s.reader, "/")
+	}
+	for _, s := range f.readers() {
+		stats.Readers, stats.Size = stats.Readers+int(flag(s.Following)), max(stats.Size, s.Size)
+	}
+	return stats
+}
+
+// Close leaves the fleet. If this process is a reader, its members move to the
+// other at once. Any guard that still runs is open from then on.
+func (f *Fleet) Close() error {
+	f.mu.Lock()
+	f.cancel()
+	f.mu.Unlock()
+	f.workers.Wait()
+	return nil
+}

@@ -1,0 +1,161 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
+)
+
+// retryTable is the pause before a reader tries a table again that it could not guard.
+const retryTable = 2 * time.Second
+
+var (
+	errUnlogged = errors.New("it found writes that bypassed the feed")
+	errHold     = errors.New("the source holds keys, which a fleet cannot pass on")
+)
+
+// A relay is a reader's guard of one table, which answers no lookups. It scans,
+// sweeps and rebuilds, and is its own source so as to copy the changes to the stream.
+type relay struct {
+	addressable
+	stream *stream
+	cancel context.CancelFunc
+	wanted time.Time // when a member last named the table; under the reader's lock
+
+	started chan struct{} // closed once guard is set
+	guard   *doorlist.Guard[string, struct{}]
+	tee     atomic.Pointer[tee]   // of the latest subscription
+	failure atomic.Pointer[error] // of the latest try to get one
+}
+
+// run guards the table until ctx ends.
+func (rel *relay) run(ctx context.Context, f *Fleet) {
+	config := doorlist.Config[string, struct{}]{
+		Source: rel, NoAudit: true, Logger: f.log.With("role", roleReader),
+		Load: func(context.Context, []string) (map[string]struct{}, error) { return nil, errors.ErrUnsupported },
+	}
+	for pause := time.Duration(0); wait.Sleep(ctx, pause) == nil; pause = retryTable {
+		guard, err := doorlist.New(ctx, config)
+		if err != nil {
+			rel.failure.Store(&err)
+			continue
+		}
+		rel.guard = guard
+		close(rel.started)
+		<-ctx.Done()
+		_ = guard.Close() // it never fails
+	}
+}
+
+func (rel *relay) rebuild(ctx context.Context) error {
+	if err := wait.Closed(ctx, rel.started); err != nil {
+		return err
+	}
+	return rel.guard.Rebuild(ctx)
+}
+
+func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Subscription, err error) {
+	t := &tee{stream: rel.stream, sink: sink.(doorlist.RelaySink), ref: rand.Uint64()}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	if t.Subscription, err = rel.addressable.Follow(ctx, t); err != nil {
+		t.cancel()
+		rel.failure.Store(&err)
+		return nil, err
+	}
+	t.fingerprint = fingerprint(t.Table())
+	rel.tee.Store(t)
+	rel.failure.Store(nil)
+	return t, nil
+}
+
+// admit answers an askFollow. While the table is about to be followed it does
+// not, and the member asks again.
+func (rel *relay) admit(q request) {
+	if t := rel.tee.Load(); t != nil && t.admit(q) {
+		return
+	}
+	if err := rel.failure.Load(); err != nil {
+		q.fail(*err)
+	}
+}
+
+// A tee is a relay's subscription and its sink. It passes each change to the
+// relay's guard and only then to the stream, so a copy of the filter has every key
+// that a member has been sent.
+type tee struct {
+	doorlist.Subscription
+	sink        doorlist.RelaySink
+	stream      *stream
+	ref         uint64
+	fingerprint string
+
+	mu     sync.Mutex      // keeps any member's answer ahead of the loss
+	ctx    context.Context // ends once the loss is in the stream
+	cancel context.CancelFunc
+}
+
+func (t *tee) admit(q request) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() != nil {
+		return false
+	}
+	q.reply(message{kind: answer, ref: t.ref, n: t.sink.Seed(), data: []byte(t.fingerprint)})
+	return true
+}
+
+func (t *tee) Written(ids ...doorlist.ID) {
+	t.sink.Written(ids...)
+	t.send(written, ids)
+}
+
+func (t *tee) Deleted(ids ...doorlist.ID) {
+	t.sink.Deleted(ids...)
+	t.send(deleted, ids)
+}
+
+func (t *tee) DropValues() { t.send(dropValues, nil) }
+
+func (t *tee) Hold(...doorlist.ID) (release func()) {
+	t.Lost(errHold)
+	return func() {}
+}
+
+func (t *tee) Lost(reason error) {
+	t.end(message{kind: lost, data: fmt.Append(nil, reason)})
+	t.sink.Lost(reason)
+}
+
+// Close tells the members before the changes stop. Unless they have heard of a loss
+// or of the reader's leaving, the sweep has found what a shared cache may lack too.
+func (t *tee) Close() {
+	t.end(message{kind: dropValues}, message{kind: lost, data: []byte(errUnlogged.Error())})
+	t.Subscription.Close()
+}
+
+func (t *tee) send(k kind, ids []doorlist.ID) {
+	own := make([]doorlist.ID, len(ids))
+	for i, id := range ids {
+		own[i] = doorlist.ID{Int: id.Int, Text: strings.Clone(id.Text)}
+	}
+	t.stream.send(message{kind: k, ref: t.ref, ids: own})
+}
+
+func (t *tee) end(last ...message) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, m := range last {
+		if m.ref = t.ref; t.ctx.Err() == nil {
+			t.stream.send(m)
+		}
+	}
+	t.cancel()
+}

@@ -1,0 +1,233 @@
+package fleet
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/doorlist-go/doorlist"
+)
+
+const (
+	// followWait is how long Follow waits for a reader that has yet to follow the table.
+	followWait = 3 * time.Second
+	// describeEvery is how often a table with no reader is described. That is how
+	// its source learns of a failover, and of a new type of key.
+	describeEvery = 3 * time.Second
+)
+
+// A Source is a [doorlist.Source] of any type of key.
+type Source interface {
+	Database() *doorlist.Database
+	Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error)
+}
+
+// Table returns a source that follows source's table through the fleet, and reads
+// its rows directly. source comes from package mysql, postgres or sqlite, and all
+// the tables of one Fleet from one DB. If not, [doorlist.New] fails.
+func Table(f *Fleet, source Source) Source {
+	inner, ok := source.(addressable)
+	if !ok {
+		return unfit{source.Database(), errors.New("only a table of package mysql, postgres or sqlite can be in a fleet")}
+	}
+	if err := f.add(inner); err != nil {
+		return unfit{source.Database(), err}
+	}
+	return &table{fleet: f, inner: inner, describes: rate.Sometimes{Interval: describeEvery}}
+}
+
+type addressable interface {
+	Source
+	doorlist.Addressable
+}
+
+// An unfit source cannot be in the fleet.
+type unfit struct {
+	db  *doorlist.Database
+	err error
+}
+
+func (u unfit) Database() *doorlist.Database { return u.db }
+
+func (u unfit) Follow(context.Context, doorlist.Sink) (doorlist.Subscription, error) {
+	return nil, u.err
+}
+
+func (u unfit) Read(context.Context, doorlist.Query, func(doorlist.Row) error) error { return u.err }
+
+// A table is a member's source.
+type table struct {
+	fleet     *Fleet
+	inner     addressable
+	describes rate.Sometimes
+}
+
+func (t *table) Database() *doorlist.Database { return t.fleet.database }
+
+func (t *table) FleetStats() doorlist.FleetStats { return t.fleet.Stats() }
+
+func (t *table) Describe(ctx context.Context) (doorlist.Table, error) { return t.inner.Describe(ctx) }
+
+func (t *table) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
+	reader, ok := t.inner.(doorlist.Reader)
+	if !ok {
+		return errors.New("this source cannot read rows: a Load function is required")
+	}
+	return reader.Read(ctx, query, each)
+}
+
+func (t *table) Invalidate(ids []doorlist.ID) {
+	t.fleet.tellReaders(t.fleet.id, message{kind: invalidate, ids: ids, data: toJSON(t.inner.Address())})
+}
+
+func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
+	sub := &subscription{source: t, outdated: make(chan struct{}, 1), swept: time.Now()}
+	var ok bool
+	if sub.sink, ok = sink.(doorlist.RelaySink); !ok {
+		return nil, errors.New("only a guard can follow a fleet's table")
+	}
+	theirs, err := sub.join(ctx)
+	if err != nil {
+		t.describes.Do(func() { _, _ = t.Describe(ctx) }) // the reason to report is err
+		return nil, err
+	}
+	// A later change to the table ends the subscription, as it does the reader's.
+	if sub.table, err = t.Describe(ctx); err == nil && fingerprint(sub.table) != theirs {
+		err = fmt.Errorf("the fleet's reader has the table %s, and this process has %s: "+
+			"if those are different databases, give each fleet a Prefix of its own", theirs, fingerprint(sub.table))
+	}
+	if err != nil {
+		sub.Close()
+		return nil, err
+	}
+	return sub, nil
+}
+
+// fingerprint is equal for two descriptions only if they are of one table, and give
+// its keys the same identities. The samples would show a release that changed those.
+func fingerprint(t doorlist.Table) string {
+	samples := sha256.New()
+	for _, key := range []string{"aZ 09~_", "a  ", "Straße", "éİΣ", "門", "😀", "007", "0189f7A2-3b4c-7d5e-8f60-123456789abc"} {
+		if t.Identify != nil {
+			identity, err := t.Identify(nil, key)
+			if err != nil {
+				identity = nil
+			}
+			samples.Write(appendText(nil, identity))
+		}
+	}
+	return fmt.Sprintf("%s (key %d %t %q %x)", t.Scope, t.Kind, t.Binary, t.Fingerprint, samples.Sum(nil)[:8])
+}
+
+// A subscription is a member's, to one of its reader's.
+type subscription struct {
+	source   *table
+	session  *session
+	sink     doorlist.RelaySink
+	ref      uint64 // the reader's name for its own
+	table    doorlist.Table
+	outdated chan struct{}
+
+	mu     sync.Mutex
+	copied uint64 // the reader's build that was copied last
+	swept  time.Time
+}
+
+// join subscribes, and returns the fingerprint of the reader's table.
+func (s *subscription) join(ctx context.Context) (_ string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, followWait)
+	defer cancel()
+	if s.session, err = s.source.fleet.awaitSession(ctx); err != nil {
+		return "", err
+	}
+	reply, err := s.session.ask(ctx, message{kind: askFollow, data: toJSON(s.source.inner.Address())}, s)
+	if err != nil {
+		s.Close() // the answer may have come as ctx ended
+	}
+	return string(reply.data), err
+}
+
+func (s *subscription) apply(m message) {
+	switch m.kind {
+	case written:
+		s.sink.Written(m.ids...)
+	case deleted:
+		s.sink.Deleted(m.ids...)
+	case invalidated:
+		s.sink.Invalidated(m.ids...)
+	case dropValues:
+		s.sink.DropValues()
+	case progress:
+		s.note(m.data)
+	case lost:
+		s.sink.Lost(fmt.Errorf("on the fleet's reader: %s", m.data))
+	default:
+		s.sink.Lost(errMalformed)
+	}
+}
+
+func (s *subscription) note(data []byte) {
+	p, _ := fromJSON[doorlist.Progress](data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.swept = time.Now().Add(-p.SweepAge)
+	if s.copied != 0 && p.Builds > s.copied {
+		offer(s.outdated, struct{}{})
+	}
+}
+
+// noteCopy records which build is being copied.
+func (s *subscription) noteCopy(build uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.copied = build
+	select {
+	case <-s.outdated: // if that still holds, the next progress says so
+	default:
+	}
+}
+
+func (s *subscription) Table() doorlist.Table { return s.table }
+
+func (s *subscription) Outdated() <-chan struct{} { return s.outdated }
+
+func (s *subscription) SweepAge() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.swept)
+}
+
+func (*subscription) Scan(context.Context, func([]doorlist.ID) error) error {
+	return errors.New("a member of a fleet does not scan")
+}
+
+func (s *subscription) Close() { s.session.remove(s) }
+
+// A feed is a member's barrier.
+type feed struct{ fleet *Fleet }
+
+func (f feed) CatchUp(ctx context.Context) error {
+	s := f.fleet.session.Load()
+	if s == nil || s.idle() {
+		return nil
+	}
+	_, err := s.ask(ctx, message{kind: askCatchUp, n: flag(f.fleet.database.Looping())}, nil)
+	if s.ctx.Err() != nil {
+		return nil // every sink has been told of its loss, which is all that a barrier then promises
+	}
+	return err
+}
+
+func (f feed) Settle(ctx context.Context) error {
+	s := f.fleet.session.Load()
+	if s == nil {
+		return errNoReader
+	}
+	_, err := s.ask(ctx, message{kind: askSettle}, nil)
+	return err
+}

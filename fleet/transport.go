@@ -1,0 +1,111 @@
+package fleet
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/doorlist-go/doorlist/internal/core/wait"
+	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
+)
+
+// The channels.
+const (
+	toAll     = "all"
+	toReaders = "readers"
+	toOne     = "to:"     // and the ID of a reader or a session
+	streamOf  = "stream:" // and the ID of a reader
+)
+
+// A transport may lose, repeat, delay and reorder frames, and lease to anyone.
+type transport interface {
+	publish(ctx context.Context, channel string, frame []byte) error
+	// listen passes receive the frames of channels, one at a time, until ctx ends.
+	listen(ctx context.Context, receive func(channel string, frame []byte), channels ...string)
+	// lease takes or renews one of the readers' leases, for leaseLife.
+	lease(ctx context.Context, id string) (held bool, err error)
+	release(ctx context.Context, id string)
+}
+
+const requestTimeout = time.Second
+
+const leaseScript = `
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+if not redis.call('ZSCORE', KEYS[1], ARGV[1]) and redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[2]) then
+  return {}
+end
+redis.call('ZADD', KEYS[1], now + ARGV[3], ARGV[1])
+redis.call('PEXPIRE', KEYS[1], ARGV[3])
+return {'held'}`
+
+// A redisTransport uses plain pub/sub, which a Cluster delivers wherever its slots move.
+type redisTransport struct {
+	client redis.UniversalClient
+	calls  rediscall.Client
+	script *redis.Script
+	prefix string
+	leases string // each version elects its own readers
+}
+
+func newRedisTransport(client redis.UniversalClient, prefix, database string) redisTransport {
+	sum := sha256.Sum256([]byte(database))
+	prefix = fmt.Sprintf("%sfleet:{%x}:", prefix, sum[:6])
+	return redisTransport{client, rediscall.New(client), redis.NewScript(leaseScript), prefix, fmt.Sprintf("%sleases:v%d", prefix, version)}
+}
+
+func (t redisTransport) publish(ctx context.Context, channel string, frame []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := rediscall.Do(ctx, t.calls, func(client redis.UniversalClient) (int64, error) {
+		return client.Publish(ctx, t.prefix+channel, frame).Result()
+	})
+	return err
+}
+
+func (t redisTransport) listen(ctx context.Context, receive func(string, []byte), channels ...string) {
+	names := make([]string, len(channels))
+	for i, channel := range channels {
+		names[i] = t.prefix + channel
+	}
+	for pause := time.Duration(0); wait.Sleep(ctx, pause) == nil; pause = tick {
+		t.listenOnce(ctx, receive, names)
+	}
+}
+
+// listenOnce returns when its connection fails, or does not answer a ping.
+func (t redisTransport) listenOnce(ctx context.Context, receive func(string, []byte), names []string) {
+	sub := t.client.Subscribe(ctx, names...)
+	hangUp := func() { _ = sub.Close() } // it has failed, or is no longer wanted
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	for pinged := false; ; {
+		got, err := sub.ReceiveTimeout(ctx, requestTimeout)
+		if m, ok := got.(*redis.Message); ok {
+			receive(m.Channel[len(t.prefix):], []byte(m.Payload))
+		}
+		if err != nil && (pinged || !errors.Is(err, os.ErrDeadlineExceeded) || sub.Ping(ctx) != nil) {
+			return
+		}
+		pinged = err != nil
+	}
+}
+
+func (t redisTransport) lease(ctx context.Context, id string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	reply, err := t.calls.Eval(ctx, t.script, []string{t.leases}, id, wantedReaders, leaseLife.Milliseconds())
+	return len(reply) > 0, err
+}
+
+func (t redisTransport) release(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_ = t.calls.Send(ctx, func(pipe redis.Pipeliner) { pipe.ZRem(ctx, t.leases, id) }) // or it expires
+}

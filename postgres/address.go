@@ -1,0 +1,13 @@
+package postgres
+
+import "github.com/doorlist-go/doorlist"
+
+// Address implements [doorlist.Addressable].
+func (src source) Address() doorlist.Address {
+	return doorlist.Address{Database: "postgres:" + src.db.server.Load().database, Table: src.name, Key: src.key}
+}
+
+// Sibling implements [doorlist.Addressable].
+func (src source) Sibling(a doorlist.Address) doorlist.Source[string] {
+	return Table[string](src.db, a.Table, a.Key)
+}

@@ -1,0 +1,13 @@
+package sqlite
+
+import "github.com/doorlist-go/doorlist"
+
+// Address implements [doorlist.Addressable].
+func (s *source) Address() doorlist.Address {
+	return doorlist.Address{Database: "sqlite:" + s.db.place, Table: s.table, Key: s.key, UUIDs: s.uuids}
+}
+
+// Sibling implements [doorlist.Addressable].
+func (s *source) Sibling(a doorlist.Address) doorlist.Source[string] {
+	return &source{db: s.db, table: a.Table, key: a.Key, uuids: a.UUIDs}
+}
