@@ -23,6 +23,6 @@
 // load and removed with the key, so a load that raced a change stores nothing.
 //
 // A new guard has removed nothing. It takes no entry until a running one has
-// seen it, passed a barrier, removed what that brought, and vouched for it. With
-// nobody to vouch, it starts a new generation.
+// seen it, passed a barrier, removed what that brought, and admitted it. With
+// nobody to admit it, it starts a new generation.
 package rediscache

@@ -2,7 +2,7 @@
 --
 -- KEYS: records, markers, then the entries.
 -- ARGV: guard, its first unused lease, a lease's life in ms, then marker slots.
--- Returns nothing if the guard is not vouched for. Otherwise the version that it
+-- Returns nothing if the guard is not admitted. Otherwise the version that it
 -- has come to, then for each entry a kind with the ms left, and data. Kinds:
 -- v a value, m a marker, l a lease granted, whose token is the data, w another
 -- holds the lease, n none of these.

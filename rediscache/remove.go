@@ -68,8 +68,8 @@ type progress struct {
 	sent, acknowledged uint64
 
 	through   doorlist.Version // zero until it has a record
-	vouched   bool
-	newcomers []string // guards that wait to be vouched for
+	admitted  bool
+	newcomers []string // guards that wait to be admitted
 }
 
 // keepInStep removes changed keys as they come, and otherwise sends a heartbeat.
@@ -82,15 +82,15 @@ func (s *shard) keepInStep(ctx context.Context, catchUp func(context.Context) er
 			done.newcomers = nil
 		}
 		owed, wait, wake := s.takeOwed(), heartbeat, s.wake
-		if !done.vouched && done.through > 0 && time.Since(s.created) > 2*joinWait {
-			owed.all = true // whoever should vouch has no working feed
+		if !done.admitted && done.through > 0 && time.Since(s.created) > 2*joinWait {
+			owed.all = true // whoever should admit it has no working feed
 		}
 		switch took, err := s.removeAll(ctx, owed); {
 		case err != nil:
 			s.putBack(owed)
 			s.bypass(err)
 			wake = nil
-		case !done.vouched:
+		case !done.admitted:
 			wait = joinPoll
 		case took > s.timeout:
 			if s.standing() != serving {
@@ -113,7 +113,7 @@ func (s *shard) keepInStep(ctx context.Context, catchUp func(context.Context) er
 
 // removeAll pays what is owed, and returns how long the last request took.
 func (s *shard) removeAll(ctx context.Context, owed removal) (time.Duration, error) {
-	vouch := s.done.newcomers
+	admit := s.done.newcomers
 	s.done.newcomers = nil
 	// Only the last request may say that the guard has come this far.
 	for ; len(owed.names) > removeBatch; owed.names = owed.names[removeBatch:] {
@@ -122,14 +122,14 @@ func (s *shard) removeAll(ctx context.Context, owed removal) (time.Duration, err
 		}
 	}
 	began := time.Now()
-	reply, err := s.remove(ctx, owed, vouch)
+	reply, err := s.remove(ctx, owed, admit)
 	if err == nil && len(reply) > 0 {
-		s.done.vouched, s.done.newcomers = reply[0] == "vouched", reply[1:]
+		s.done.admitted, s.done.newcomers = reply[0] == "admitted", reply[1:]
 	}
 	return time.Since(began), err
 }
 
-func (s *shard) remove(ctx context.Context, r removal, vouch []string) ([]string, error) {
+func (s *shard) remove(ctx context.Context, r removal, admit []string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	done, scope := &s.done, "some"
@@ -139,7 +139,7 @@ func (s *shard) remove(ctx context.Context, r removal, vouch []string) ([]string
 	if r.all || len(r.names) > 0 || r.through > done.through {
 		done.sent++
 	}
-	args := []any{s.guard, done.acknowledged, done.sent, uint64(r.through), scope, rand.Text(), strings.Join(vouch, " ")}
+	args := []any{s.guard, done.acknowledged, done.sent, uint64(r.through), scope, rand.Text(), strings.Join(admit, " ")}
 	for _, name := range r.names {
 		args = append(args, s.slot(name))
 	}

@@ -2,11 +2,11 @@
 --
 -- KEYS: records, markers, then the entries to remove.
 -- ARGV: guard, the serial of its last acknowledged request, that of this one, the
---       version it comes to, "all" or "some", a nonce, the tickets it vouches for,
+--       version it comes to, "all" or "some", a nonce, the tickets it admits,
 --       then marker slots.
--- Returns "vouched" and the tickets of newcomers, or "joining".
+-- Returns "admitted" and the tickets of newcomers, or "joining".
 --
--- A record is "version serial heartbeat ticket", with the ticket "-" once vouched for.
+-- A record is "version serial heartbeat ticket", with the ticket "-" once admitted.
 local me, acknowledged, sent, through = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -57,7 +57,7 @@ for ticket in string.gmatch(ARGV[7], '%S+') do
     newcomers[ticket] = nil
   end
 end
-local reply = {'vouched'}
+local reply = {'admitted'}
 for ticket in pairs(newcomers) do
   reply[#reply + 1] = ticket
 end

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// joinWait is how long a new guard's lookups wait for it to be vouched for,
+	// joinWait is how long a new guard's lookups wait for it to be admitted,
 	// rather than go to the database.
 	joinWait = time.Second
 
