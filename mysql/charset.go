@@ -43,8 +43,8 @@ func (c *charset) decode(stored string, scratch *[]byte) (string, bool) {
 const firstEmoji, endOfEmoji = 0x1F000, 0x1FB00
 
 // learn fills in c, and returns in order those of the learnt characters that it has.
-func (c *charset) learn(ctx context.Context, db sqldb.Querier) ([]rune, error) {
-	all, err := c.candidates(ctx, db)
+func (c *charset) learn(ctx context.Context, db sqldb.Querier, collation string) ([]rune, error) {
+	all, err := c.candidates(ctx, db, collation)
 	if err != nil || storesUTF8(c.name) {
 		return all, err
 	}
@@ -66,8 +66,9 @@ func (c *charset) learn(ctx context.Context, db sqldb.Querier) ([]rune, error) {
 	return held, nil
 }
 
-// candidates returns the characters that c may have, in order.
-func (c *charset) candidates(ctx context.Context, db sqldb.Querier) (all []rune, err error) {
+// candidates returns the characters that c may have, in order. A collation can
+// have fewer than the rest of its character set, as latin2_czech_cs does.
+func (c *charset) candidates(ctx context.Context, db sqldb.Querier, collation string) (all []rune, err error) {
 	var width int
 	err = db.QueryRowContext(ctx, "SELECT maxlen FROM information_schema.character_sets WHERE character_set_name = ?", c.name).Scan(&width)
 	if err != nil {
@@ -88,7 +89,7 @@ func (c *charset) candidates(ctx context.Context, db sqldb.Querier) (all []rune,
 		}
 	}
 	var text string
-	err = db.QueryRowContext(ctx, "SELECT CONVERT("+textLiteral(c.name, string(each))+" USING utf8mb4)").Scan(&text)
+	err = db.QueryRowContext(ctx, "SELECT CONVERT("+textLiteral(c.name, string(each))+" COLLATE "+collation+" USING utf8mb4)").Scan(&text)
 	return slices.Compact(slices.Sorted(slices.Values([]rune(text + "?")))), err
 }
 

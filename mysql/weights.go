@@ -79,7 +79,7 @@ func (c *collation) learn(ctx context.Context, db sqldb.Querier, contracts bool)
 	if err != nil {
 		return err
 	}
-	all, err := c.charset.learn(ctx, db)
+	all, err := c.charset.learn(ctx, db, c.name)
 	if err != nil {
 		return err
 	}
