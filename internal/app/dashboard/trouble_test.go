@@ -55,7 +55,7 @@ func newStagedServer(t *testing.T) *stagedServer {
 }
 
 func stagedStatus(name string, polls uint64) httpapi.Status {
-	status := httpapi.Status{Name: name, State: "live", Alerts: []doorlist.AlertKind{}, Answers: map[string]uint64{}}
+	status := httpapi.Status{Name: name, State: "live", Alerts: []doorlist.AlertKind{}, Answers: map[string]uint64{}, SweepAgeSeconds: 42}
 	for tier := range doorlist.Tier(doorlist.Tiers) {
 		status.Answers[tier.String()] = 0
 	}
@@ -83,15 +83,11 @@ func (s *stagedServer) list(w http.ResponseWriter, r *http.Request) {
 		fault(w, r)
 		return
 	}
-	type swept struct {
-		httpapi.Status
-		Age float64 `json:"sweep_age_seconds"`
-	}
-	tables := make([]swept, 200)
+	tables := make([]httpapi.Status, 200)
 	for i := range tables {
-		tables[i] = swept{stagedStatus(fmt.Sprint("t", i), polls), 42}
+		tables[i] = stagedStatus(fmt.Sprint("t", i), polls)
 	}
-	_ = json.NewEncoder(w).Encode(map[string][]swept{"tables": tables})
+	_ = json.NewEncoder(w).Encode(map[string][]httpapi.Status{"tables": tables})
 }
 
 func (s *stagedServer) fail(fault http.HandlerFunc) {
