@@ -34,7 +34,7 @@ func serveShop(t *testing.T, rows int64, edit func(*config.Config)) (s *server.S
 	t.Cleanup(func() { shop.Close() })
 	check(t, shop.Fill(t.Context(), func(int) {}))
 	c := config.Default()
-	c.HTTP, c.RESP = "127.0.0.1:0", config.Off
+	c.HTTP, c.RESP = "127.0.0.1:0", "127.0.0.1:0"
 	shop.Configure(&c)
 	edit(&c)
 	s, err = server.Listen(c, slog.New(slog.DiscardHandler))
