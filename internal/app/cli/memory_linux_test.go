@@ -26,7 +26,7 @@ const mebibyte = 1 << 20
 
 // Each reply adds up to more than the limit, so none can be held whole.
 func TestMemoryDoesNotFollowTraffic(t *testing.T) {
-	const cache, rows, hugeRows, narrowRow = 16, 500, 40, 9999
+	const cache, rows, hugeRows, narrowRow = 16, 420, 40, 9999
 	s := serveBlobs(t, cache, fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < %d)
 		INSERT INTO blobs (id, size) SELECT i, iif(i <= %d, 1, 16) << 20 FROM n UNION ALL SELECT %d, 1`, rows+hugeRows, rows, narrowRow))
 	var names, query string
@@ -37,7 +37,7 @@ func TestMemoryDoesNotFollowTraffic(t *testing.T) {
 		name string
 		run  func() error
 	}{
-		{"EXISTS", func() error { return s.ask("EXISTS"+names, len(":500\r\n")) }},
+		{"EXISTS", func() error { return s.ask("EXISTS"+names, len(":420\r\n")) }},
 		{"a narrow row", func() error { return s.get(fmt.Sprint("/", narrowRow), 1) }},
 		{"MGET", func() error { return s.ask("MGET"+names, rows*mebibyte) }},
 		{"a pipeline", func() error { return s.ask(strings.ReplaceAll(names, " ", "\r\nGET "), rows*mebibyte) }},

@@ -85,10 +85,10 @@ func (c *conn) answerRows(out *wire.Replies, keys []keyRef) {
 			c.quitting, c.broken = true, true
 		case row.Err != nil:
 			out.Null()
-		case len(row.Value) > roundBytes: // too large to copy
+		case len(row.Value) > tables.WideRow:
 			out.BlobHeader(len(row.Value))
 			c.send(out.Bytes)
-			c.send(row.Value)
+			c.sendWide(row.Value)
 			out.Bytes = append(out.Bytes[:0], "\r\n"...)
 		default:
 			out.Blob(row.Value)

@@ -13,6 +13,7 @@ type limits struct {
 	queuedBytes int
 	unread      int // bytes of replies that a client has yet to take
 	unreadByAll int
+	unreadWide  int // how much of unreadByAll may be in use for a wide row to add to it
 	buffers     int // bytes that all connections together hold beyond smallBuffer
 
 	// timeout is how long a client may take to authenticate, to finish a command
@@ -30,7 +31,8 @@ func defaultLimits() limits {
 		queued:      100_000,
 		queuedBytes: 64 << 20,
 		unread:      64 << 20,
-		unreadByAll: 96 << 20,
+		unreadByAll: 256 << 20,
+		unreadWide:  32 << 20,
 		grace:       time.Second,
 		buffers:     512 << 20,
 		timeout:     30 * time.Second,
@@ -65,10 +67,13 @@ const errBuffers = "OOM the server's buffers are full: retry, or send smaller co
 // An allowance is a number of bytes that connections share.
 type allowance struct{ left atomic.Int64 }
 
-func (a *allowance) take(n int) bool {
+func (a *allowance) take(n int) bool { return a.takeLeaving(n, 0) }
+
+// takeLeaving takes n bytes only if spare more are there.
+func (a *allowance) takeLeaving(n, spare int) bool {
 	for {
 		left := a.left.Load()
-		if left < int64(n) {
+		if left < int64(n+spare) {
 			return false
 		}
 		if a.left.CompareAndSwap(left, left-int64(n)) {

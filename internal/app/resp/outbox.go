@@ -47,8 +47,8 @@ func newOutbox(s *Server, conn net.Conn) *outbox {
 }
 
 // send does not keep p. It waits only if the backlog would pass maxUnread bytes,
-// or those of all clients their limit.
-func (o *outbox) send(p []byte, maxUnread int) error {
+// or those of all clients come within spare bytes of their limit.
+func (o *outbox) send(p []byte, maxUnread, spare int) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.err == nil && len(p) > 0 {
@@ -65,7 +65,7 @@ func (o *outbox) send(p []byte, maxUnread int) error {
 		case o.unread+len(part) > maxUnread:
 			o.awaitRoom(o.server.limits.grace)
 			continue
-		case o.server.unread.take(len(part)):
+		case o.server.unread.takeLeaving(len(part), spare):
 			o.enqueue(part)
 		default:
 			o.server.crowded.Add(1)

@@ -22,7 +22,7 @@ func TestSlowReaderIsSeenToRead(t *testing.T) {
 	defer accepted.Close()
 
 	o := newOutbox(s.Server, accepted)
-	must(t, o.send(make([]byte, 32<<20), s.limits.unread))
+	must(t, o.send(make([]byte, 32<<20), s.limits.unread, 0))
 	moved := func() time.Time {
 		o.mu.Lock()
 		defer o.mu.Unlock()

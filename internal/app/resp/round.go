@@ -210,12 +210,20 @@ func (c *conn) spill(out *wire.Replies) {
 	}
 }
 
-func (c *conn) send(p []byte) {
+func (c *conn) send(p []byte) { c.sendLeaving(p, 0) }
+
+// sendWide sends a wide row. A few short commands could fill the whole backlog
+// with those, so they get only a part of it.
+func (c *conn) sendWide(row []byte) {
+	c.sendLeaving(row, max(c.server.limits.unreadByAll-c.server.limits.unreadWide, 0))
+}
+
+func (c *conn) sendLeaving(p []byte, spare int) {
 	maxUnread := c.server.limits.unread
 	if c.role == access.Nobody {
 		maxUnread = 0
 	}
-	if c.broken || c.out.send(p, maxUnread) != nil {
+	if c.broken || c.out.send(p, maxUnread, spare) != nil {
 		c.quitting, c.broken = true, true
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -45,8 +46,11 @@ func (s *Server) Guard(ctx context.Context) error {
 	s.closers = append(s.closers, s.closeGuards)
 	group, starting := errgroup.WithContext(ctx)
 	meter := tables.NewMeter()
+	started := make([]atomic.Bool, len(s.config.Tables))
+	defer time.AfterFunc(slowStart, func() { s.logUnstarted(started) }).Stop()
 	for i, t := range s.config.Tables {
 		group.Go(func() error {
+			defer started[i].Store(true)
 			if err := s.start(starting, db, shared, meter, t, s.tables.All()[i]); err != nil {
 				return fmt.Errorf("cannot guard %q: %w", t.Name, err)
 			}
@@ -65,9 +69,6 @@ func (s *Server) Guard(ctx context.Context) error {
 }
 
 func (s *Server) start(ctx context.Context, db *database.DB, shared redis.UniversalClient, meter *tables.Meter, t config.Table, served *tables.Table) error {
-	defer time.AfterFunc(slowStart, func() {
-		s.log.Warn("still waiting for the database to describe the table: is it locked?", "table", served.Name)
-	}).Stop()
 	guard, err := s.config.Guard(t)
 	if err != nil {
 		return err
@@ -88,6 +89,18 @@ func (s *Server) start(ctx context.Context, db *database.DB, shared redis.Univer
 		s.log.Info("serving the key and columns", "table", served.Name, "columns", strings.Join(t.Columns, ","))
 	}
 	return nil
+}
+
+func (s *Server) logUnstarted(started []atomic.Bool) {
+	var names []string
+	for i, t := range s.tables.All() {
+		if !started[i].Load() {
+			names = append(names, t.Name)
+		}
+	}
+	if len(names) > 0 {
+		s.log.Warn("still waiting for the database to describe tables: it is busy, or they are locked", "tables", len(names), "first", names[0])
+	}
 }
 
 // allRefused returns the reasons if no table can be followed until an operator acts.

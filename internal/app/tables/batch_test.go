@@ -92,7 +92,7 @@ func TestBatchTakesOneBarrier(t *testing.T) {
 
 func TestSlowClientsHoldUpOnlyWideRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table := serve(t, 1, 20<<20)
+		table := serve(t, 1, 16<<20)
 		slow := []*tables.Batch{find(t.Context(), table, 1, 1), find(t.Context(), table, 1, 1)}
 
 		if r := find(t.Context(), table, 1, 1).Row(t.Context(), 0); !errors.Is(r.Err, doorlist.ErrOverloaded) {
@@ -109,7 +109,7 @@ func TestSlowClientsHoldUpOnlyWideRows(t *testing.T) {
 			t.Errorf("found %d narrow rows in %v", found, time.Since(start))
 		}
 		slow[0].Release()
-		if size := <-served; size < 20<<20 {
+		if size := <-served; size < 16<<20 {
 			t.Errorf("the row that waited has %d bytes", size)
 		}
 	})

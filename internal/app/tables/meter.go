@@ -14,7 +14,7 @@ const (
 	// WideRow is the size above which a row counts in the [Meter].
 	WideRow = 256 << 10
 
-	meterBytes = 48 << 20
+	meterBytes = 36 << 20
 
 	// holdWait is how long rows that have been read are kept while they wait for
 	// room, and roomWait how long a request waits after it has dropped them.
