@@ -111,7 +111,7 @@ func TestProviderHousekeepingIsIgnored(t *testing.T) {
 	})
 }
 
-// Such a write is outside the promise. This pins that it is, and that a rebuild mends it.
+// Such a write is left to the sweep. This pins that it is, and that a rebuild mends it.
 func TestAWriteThatSkipsTheLogIsFoundOnlyByAScan(t *testing.T) {
 	on(t, both, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")

@@ -75,7 +75,7 @@ func (f *fleet) startAt(url string, adjust ...func(*config, *options)) *instance
 	f.t.Cleanup(func() { client.Close() })
 
 	quiet, feed := slog.New(slog.DiscardHandler), f.table.NewFeed()
-	c := config{Source: feed, Load: f.table.Load, LoadTimeout: time.Minute, NoAudit: true, Logger: quiet}
+	c := config{Source: feed, Load: f.table.Load, LoadTimeout: time.Minute, Logger: quiet}
 	o := options{Variant: "row", Timeout: 900 * time.Millisecond, Logger: quiet}
 	for _, a := range adjust {
 		a(&c, &o)

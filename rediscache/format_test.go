@@ -14,10 +14,10 @@ import (
 
 func asGolden(_ *config, o *options) { o.Variant = "" }
 
-// plant stores testdata/v1.json, in the current generation.
-func plant(t *testing.T, server *testredis.Redis) {
+// plant stores a golden sample, in the current generation.
+func plant(t *testing.T, server *testredis.Redis, sample string) {
 	t.Helper()
-	text, err := os.ReadFile("testdata/v1.json")
+	text, err := os.ReadFile("testdata/" + sample)
 	must(t, err)
 	var golden struct {
 		Prefix, Generation string
@@ -49,7 +49,7 @@ func TestEntriesOfFormatOneAreRead(t *testing.T) {
 		defer b.Close()
 		must(t, b.Ready(t.Context()))
 		f.share(a, b)
-		plant(t, server)
+		plant(t, server, "v1.json")
 		value, marker := b.Lookup(t.Context(), "4000"), b.Lookup(t.Context(), "4001")
 		return value.Value == "golden" && errors.Is(marker.Err, doorlist.ErrNotFound)
 	})
@@ -74,7 +74,7 @@ func TestEntryThatCannotBeDecodedIsAMiss(t *testing.T) {
 	picky := func(_ *config, o *options) { o.Codec = pickyCodec{} }
 	a, b := f.start(asGolden, picky), f.start(asGolden, picky)
 	f.share(a, b)
-	plant(t, server)
+	plant(t, server, "v1.json")
 	a.read("4000", "row 4000")
 
 	prefix := strings.TrimSuffix(server.Admin.Keys(t.Context(), "*guards").Val()[0], "guards")
