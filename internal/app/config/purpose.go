@@ -23,6 +23,8 @@ func (c Config) RequireService() error {
 	switch {
 	case c.HTTP == Off && c.RESP == Off:
 		return errors.New("both listeners are off: give --http or --resp an address")
+	case c.Data != "" && c.RESP == Off:
+		return errors.New("the filters in --data are served over the Redis protocol, which is off: give --resp an address")
 	case err == nil || c.Data == "" || c.DB != "" || len(c.Tables) > 0:
 		return err
 	case c.Redis != "":

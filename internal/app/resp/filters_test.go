@@ -70,7 +70,7 @@ func TestDifferencesFromRedisBloom(t *testing.T) {
 		"BF.INSERT j CAP 10 ITEMS a => -Unknown argument received",
 		"SET a b => -ERR unknown command 'SET'...",
 		"GET k => -WRONGTYPE...",
-		"GET a => -ERR 'a' names no row...",
+		"GET a => -UNAVAILABLE 'a' names no row...",
 		"BF.ADD "+strings.Repeat("n", filterstore.MaxName+1)+" a => -ERR the name is 1025 bytes...",
 		"DBSIZE => :1",
 	)

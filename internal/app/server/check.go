@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -34,9 +33,6 @@ func Check(c config.Config) error {
 }
 
 func readSettings(c config.Config) (s settings, err error) {
-	if c.Data != "" && c.RESP == config.Off {
-		return s, errors.New("the filters in --data are served over the Redis protocol, which is off: give --resp an address")
-	}
 	read, admin, err := c.Tokens()
 	if err != nil {
 		return s, err
