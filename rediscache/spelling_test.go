@@ -14,6 +14,10 @@ func TestAnEntryAnswersOnlyItsOwnSpelling(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, startRedis(t).URL())
 	f.table = faketable.Words()
+	for n := range rows {
+		f.table.Put("bob"+strconv.Itoa(n), "row")
+		f.table.Put("bob"+strconv.Itoa(n)+"~", "another row")
+	}
 	a, b := f.start(), f.start()
 	shared := func(what string, try func(key string) doorlist.Tier) {
 		eventually(t, what, func() bool {
@@ -22,19 +26,16 @@ func TestAnEntryAnswersOnlyItsOwnSpelling(t *testing.T) {
 		})
 	}
 	shared("exact spellings share a value, which another's absence does not hide", func(key string) doorlist.Tier {
-		f.table.Put(key, "row")
 		a.read("~"+key, "")
 		a.read(key, "row")
 		b.read("~"+key, "")
 		return b.read("B"+key[1:], "row")
 	})
 	shared("another spelling has a value of its own", func(key string) doorlist.Tier {
-		f.table.Put(key, "row")
-		f.table.Put("~"+key, "another row")
-		a.read("~"+key, "another row")
+		a.read(key+"~", "another row")
 		b.read(key, "row")
-		b.read(key+"~", "")
-		return b.read("~"+key, "another row")
+		b.read("~"+key, "")
+		return b.read(key+"~", "another row")
 	})
 }
 
