@@ -165,9 +165,10 @@ func (c *cursor) accept(r reading) error {
 		return changetable.ErrPruned
 	}
 	c.tick, c.holders, c.tally = r.tick, r.holders, r.tally
+	// On MySQL a prepared XA transaction leaves its connection free to commit others.
+	detached := r.tally.prepares > 0 && !c.server.mariadb
 	for writer, entries := range c.open {
-		// A prepared XA transaction can leave its connection free to commit others.
-		if first := entries[0].id; r.committed[first] || !r.present[first] || r.tally.prepares > 0 {
+		if first := entries[0].id; r.committed[first] || !r.present[first] || detached {
 			c.unchecked = append(c.unchecked, entries...)
 			delete(c.open, writer)
 		}
