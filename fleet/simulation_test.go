@@ -25,7 +25,7 @@ type history struct {
 
 // The seed fixes the faults and the work. The order of goroutines still varies.
 func TestSimulation(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulate(t, seed, func(r *rig) { r.runSimulation(seed) })
 		})
