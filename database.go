@@ -57,6 +57,10 @@ func NewDatabase(feed Feed) *Database { return NewDatabaseWithLimits(feed, Limit
 
 // NewDatabaseWithLimits is [NewDatabase] with other limits, which must be valid.
 func NewDatabaseWithLimits(feed Feed, limits Limits) *Database {
+	return newDatabase(feed, limits, floodBarriers)
+}
+
+func newDatabase(feed Feed, limits Limits, flood int) *Database {
 	db := &Database{
 		clock: clock.New(), budget: budget.New(limits.Loads()), scans: semaphore.NewWeighted(maxScans), sweeps: newSweepTurns(),
 		classify: func(error) Failure { return FailureOther }, limits: limits,
@@ -73,7 +77,7 @@ func NewDatabaseWithLimits(feed Feed, limits Limits) *Database {
 		}
 		db.confirmed.Store(int64(began))
 		return nil
-	}, barrier.Pace{Flood: floodBarriers, Ceiling: limits.BarrierRate}, heartbeat)
+	}, barrier.Pace{Flood: flood, Ceiling: limits.BarrierRate}, heartbeat)
 	return db
 }
 

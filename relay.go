@@ -108,7 +108,9 @@ func (s sink[K, V]) WriteFilter(w io.Writer) error {
 
 // Relayed returns a database with db's limits and kinds of failure, on another feed.
 func (db *Database) Relayed(feed Feed) *Database {
-	relayed := NewDatabaseWithLimits(feed, db.limits)
+	// A little slower than the barrier behind feed, so that this one does the
+	// pausing, and with that can tell a loop from a flood.
+	relayed := newDatabase(feed, db.limits, floodBarriers*9/10)
 	relayed.classify = db.classify
 	return relayed
 }

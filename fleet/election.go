@@ -30,19 +30,21 @@ const (
 
 // A standing is what a reader's beacon says of it.
 type standing struct {
-	Following bool // its feed is confirmed
-	Built     bool // and it has a filter of each table that it can follow
-	Leased    bool
-	Size      int
+	Built  bool // it follows the database, and has a filter of each table that it can follow
+	Leased bool
+	Lag    time.Duration
+	Size   int
 
 	heard time.Time
 }
+
+func (s standing) following() bool { return s.Lag < maxLag }
 
 // campaign makes this process a reader whenever the fleet lacks one.
 func (f *Fleet) campaign() {
 	rest := firstRest
 	for term, pause := 1, time.Duration(0); wait.Sleep(f.ctx, pause) == nil; {
-		if pause = tick; f.countReaders(func(s standing) bool { return s.Following }) >= wantedReaders {
+		if pause = tick; f.countReaders(standing.following) >= wantedReaders {
 			continue
 		}
 		id := fmt.Sprintf("%s/%d", f.id, term)
@@ -88,7 +90,7 @@ func (f *Fleet) read(id string) error {
 			f.log.Info("this process leaves the reading to others", "id", id)
 			break
 		}
-		if s.Following {
+		if s.following() {
 			held, err := f.transport.lease(f.ctx, id)
 			leased = held || leased && err != nil
 		} else if leased {
@@ -107,7 +109,7 @@ func (r *reader) prove() error {
 		s, err := r.survey(false)
 		_, refused := errors.AsType[*setup.RefusalError](err)
 		switch {
-		case s.Following:
+		case s.following():
 			return nil
 		case refused, err != nil && time.Since(began) > probation:
 			return err
@@ -128,6 +130,7 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.members, func(_ string, heard time.Time) bool { return time.Since(heard) > 3*helloEvery })
 	failed, building := 0, 0
+	s.Lag = maxLag
 	for address, rel := range r.relays {
 		t, err := rel.tee.Load(), rel.failure.Load()
 		if err != nil {
@@ -137,7 +140,7 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 		}
 		if t != nil {
 			p := t.sink.Progress()
-			s.Following = s.Following || p.Lag < maxLag
+			s.Lag = min(s.Lag, p.Lag)
 			if report {
 				r.stream.send(message{kind: progress, ref: t.ref, data: toJSON(p)})
 			}
@@ -150,6 +153,6 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 	if failed < len(r.relays) {
 		obstacle = nil
 	}
-	s.Built, s.Size = s.Following && building == 0, len(r.members)
+	s.Built, s.Size = s.following() && building == 0, len(r.members)
 	return s, obstacle
 }

@@ -136,7 +136,7 @@ func (f *Fleet) Stats() doorlist.FleetStats {
 		stats.Reader, _, _ = strings.Cut(s.reader, "/")
 	}
 	for _, s := range f.readers() {
-		stats.Readers, stats.Size = stats.Readers+int(flag(s.Following)), max(stats.Size, s.Size)
+		stats.Readers, stats.Size = stats.Readers+int(flag(s.following())), max(stats.Size, s.Size)
 	}
 	return stats
 }

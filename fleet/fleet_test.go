@@ -306,7 +306,7 @@ func TestUnfitSourcesAreRefused(t *testing.T) {
 	simulate(t, 1, func(r *rig) {
 		f := r.start().fleet
 		for want, source := range map[string]Source{"one DB": r.table.NewFeed(), "only a table": struct{ Source }{r.table.NewFeed()}} {
-			if _, err := doorlist.New(r.Context(), config{Source: Table(f, source)}); !strings.Contains(fmt.Sprint(err), want) {
+			if _, err := doorlist.New(r.Context(), config{Source: Table(f, source), Load: r.table.Load}); !strings.Contains(fmt.Sprint(err), want) {
 				r.Errorf("got %v, want %q", err, want)
 			}
 		}

@@ -98,7 +98,7 @@ func (f *Fleet) review() {
 
 	readers := f.readers()
 	rank := func(id string) uint64 {
-		return 4*flag(readers[id].Following) + 2*flag(readers[id].Built) + flag(isOwn(id))
+		return 4*flag(readers[id].following()) + 2*flag(readers[id].Built) + flag(isOwn(id))
 	}
 	best := ""
 	for id := range readers { // in random order, which spreads the members
@@ -113,7 +113,9 @@ func (f *Fleet) review() {
 		// A move costs the local cache, so it takes a reader that has lost its
 		// database, or one in this process, which needs no Redis.
 		current, heard := readers[s.reader]
-		if best == s.reader || (!heard || current.Following || !readers[best].Following) && (!isOwn(best) || !readers[best].Built) {
+		cutOff := heard && !current.following() && readers[best].Lag < maxLag/3 // and not both, in turn
+		home := isOwn(best) && readers[best].Built
+		if best == s.reader || !cutOff && !home {
 			return
 		}
 		s.end(errMoved)

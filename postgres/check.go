@@ -58,7 +58,7 @@ type check func(context.Context, *table, *review) error
 
 // followChecks returns the checks that a table must pass to be followed.
 func (db *DB) followChecks() []check {
-	return []check{db.checkReading, db.checkSharding, db.feed.checkAccess, checkTable, db.feed.checkSetup}
+	return []check{db.checkDirect, db.checkReading, db.checkSharding, db.feed.checkAccess, checkTable, db.feed.checkSetup}
 }
 
 func (db *DB) review(ctx context.Context, t *table, checks ...check) (r review, err error) {

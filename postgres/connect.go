@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -53,7 +52,7 @@ func connectAdvice(err error) string {
 	case codeTooManyConnections:
 		return "free a connection, or raise max_connections or the CONNECTION LIMIT of the role or the database"
 	}
-	if errors.Is(err, errPooler) || strings.Contains(err.Error(), "unsupported startup parameter") {
+	if metPooler(err) {
 		return "point the URL at PostgreSQL itself, not at a pooler such as PgBouncer"
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

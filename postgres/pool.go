@@ -50,6 +50,10 @@ type pool struct {
 }
 
 func newPool(config *pgx.ConnConfig, size int, admit func(context.Context, *pgx.Conn) error) *pool {
+	return newWrappedPool(config, size, admit, func(c driver.Connector) driver.Connector { return c })
+}
+
+func newWrappedPool(config *pgx.ConnConfig, size int, admit func(context.Context, *pgx.Conn) error, wrap func(driver.Connector) driver.Connector) *pool {
 	p := &pool{size: size, patience: max(patience, config.ConnectTimeout)}
 	p.connector = stdlib.GetConnector(*config,
 		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
@@ -67,7 +71,7 @@ func newPool(config *pgx.ConnConfig, size int, admit func(context.Context, *pgx.
 			return false
 		}),
 		stdlib.OptionResetSession(p.reuse))
-	p.DB = sql.OpenDB(patientConnector{p.connector, p.patience})
+	p.DB = sql.OpenDB(patientConnector{wrap(p.connector), p.patience})
 	p.resize(size)
 	p.SetConnMaxLifetime(connLifetime)
 	p.SetConnMaxIdleTime(idleTime)

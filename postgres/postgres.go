@@ -32,6 +32,7 @@ import (
 type DB struct {
 	options        options
 	config         *pgx.ConnConfig
+	pooled         bool  // the URL leads to a pooler
 	control        *pool // the feed's queries, checks and scans
 	loads          *pool
 	server         atomic.Pointer[server] // replaced only when the URL leads to another
@@ -95,10 +96,18 @@ func WithSoleWriter() Option { return func(o *options) { o.soleWriter = true } }
 // Open connects to the database at a URL such as
 // postgres://user:password@host:5432/shop?sslmode=verify-full&sslrootcert=ca.pem.
 // It also reads "host=... dbname=..." and the URLs of JDBC, SQLAlchemy and Prisma.
-// The URL must lead straight to the primary, not to a pooler. Open checks no
-// settings, so that [DB.Check] can report on them.
+// The URL must lead to the primary, and through a pooler only for a member of a
+// fleet. Open checks no settings, so that [DB.Check] can report on them.
 func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
-	db := &DB{leastRetention: leastRetention}
+	db, err := open(ctx, url, false, opts)
+	if metPooler(err) {
+		return open(ctx, url, true, opts)
+	}
+	return db, err
+}
+
+func open(ctx context.Context, url string, pooled bool, opts []Option) (*DB, error) {
+	db := &DB{leastRetention: leastRetention, pooled: pooled}
 	for _, apply := range opts {
 		apply(&db.options)
 	}
@@ -117,9 +126,9 @@ func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
 		db.feed = newLogFeed(db)
 		controlConns-- // for the stream
 	}
-	db.control = newPool(controlConfig(db.config), controlConns, db.admitControl)
+	db.control = db.newPool(controlConfig(db.config), controlConns, db.admitControl)
 	db.control.recovered = db.severLoads
-	db.loads = newPool(db.config, db.options.limits.Loads(), db.admitLoad)
+	db.loads = db.newPool(db.config, db.options.limits.Loads(), db.admitLoad)
 	db.database = doorlist.NewDatabaseWithLimits(db.feed, db.options.limits)
 
 	ctx, cancel := context.WithTimeout(ctx, max(openTimeout, db.config.ConnectTimeout))

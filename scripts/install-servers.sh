@@ -15,6 +15,7 @@ need gcc "gcc libc6-dev" # for the race detector
 need curl curl
 need mariadbd "mariadb-server-core mariadb-client-core"
 need initdb postgresql
+need pgbouncer pgbouncer
 need redis-server redis-server
 need redis-cli redis-tools
 command -v google-chrome >/dev/null || need chromium chromium
