@@ -21,6 +21,9 @@ type Pace struct {
 const (
 	// proofs is how many pauses in a row must look like a loop's.
 	proofs = 8
+	// A crowd can take most of a pause to come back. If the same number comes
+	// twice, which a flood of that size seldom does, the pause is made longer.
+	crowd = 100
 	// recheckEvery is how often a loop takes a whole pause, to show that it still is one.
 	recheckEvery = 40 * time.Millisecond
 )
@@ -83,8 +86,13 @@ func (p *pacer) watch(ctx context.Context, joined *atomic.Int64, pause time.Dura
 	early := joined.Load()
 	// A timer can be late by half a pause, which must not leave a second half of nothing.
 	err := wait.Sleep(ctx, max(time.Until(end), pause/4))
+	all := joined.Load()
+	if all > early && all == p.gathered && all >= crowd {
+		early, err = all, wait.Sleep(ctx, p.pause/2)
+		all = joined.Load()
+	}
 
-	switch all := joined.Load(); {
+	switch {
 	case all > early || all == 0:
 		p.alike = 0
 	case all == p.gathered || p.alike >= proofs: // a loop stays one as callers come and go
@@ -92,8 +100,8 @@ func (p *pacer) watch(ctx context.Context, joined *atomic.Int64, pause time.Dura
 	default:
 		p.alike = 1
 	}
-	if p.gathered, p.checked = early, time.Now(); p.alike >= proofs {
-		p.loopers.Store(early)
+	if p.gathered, p.checked = all, time.Now(); p.alike >= proofs {
+		p.loopers.Store(all)
 	} else {
 		p.loopers.Store(0)
 	}
