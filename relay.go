@@ -58,6 +58,8 @@ type RelaySink interface {
 	SetSeed(seed uint64)
 	// Invalidated drops what is cached of keys whose rows have not changed.
 	Invalidated(ids ...ID)
+	// Contradicted is Lost for writes that bypassed the feed, which raises an alert.
+	Contradicted()
 	// Progress is cheap.
 	Progress() Progress
 	// WriteFilter writes a filter that has every key that was in the table, as far
@@ -89,6 +91,12 @@ func (s sink[K, V]) Seed() uint64 { return s.filter.seed }
 func (s sink[K, V]) SetSeed(seed uint64) { s.filter.seed = seed }
 
 func (s sink[K, V]) Invalidated(ids ...ID) { s.cache.forget(s.filter.seed, ids) }
+
+func (s sink[K, V]) Contradicted() {
+	s.guard.tainted.Store(true)
+	s.Lost(errUnlogged)
+	s.guard.metrics.mismatches.Add(1)
+}
 
 func (s sink[K, V]) Progress() Progress {
 	now, m := s.life.db.now(), &s.guard.metrics

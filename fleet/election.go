@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/core/wait"
-	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
@@ -50,17 +49,17 @@ func (f *Fleet) campaign() {
 		id := fmt.Sprintf("%s/%d", f.id, term)
 		held, err := f.transport.lease(f.ctx, id)
 		if err != nil {
-			f.noteObstacle(fmt.Errorf("asking Redis for a lease: %w", redisnode.Explain(err)))
+			f.note(&f.cannotRead, "it could not ask Redis for a lease", err)
 			pause = leaseLife // once Redis is back, the readers that there are go first
 		}
 		if !held {
 			continue
 		}
 		term++
-		if err = f.read(id); err == nil {
+		err = f.read(id)
+		if f.note(&f.cannotRead, "it cannot be one itself", err); err == nil {
 			rest = firstRest
-		} else if f.ctx.Err() == nil {
-			f.noteObstacle(fmt.Errorf("this process cannot be one: %w", err))
+		} else {
 			pause, rest = rest+rand.N(rest/2), min(2*rest, lastRest)
 		}
 	}
@@ -69,13 +68,12 @@ func (f *Fleet) campaign() {
 // read is one term as a reader. It fails if the process cannot follow any table.
 func (f *Fleet) read(id string) error {
 	r := startReader(f, id)
-	defer f.transport.release(context.WithoutCancel(f.ctx), id)
 	defer r.stop()
+	defer f.transport.release(context.WithoutCancel(f.ctx), id)
 	if err := r.prove(); err != nil {
 		return err
 	}
 	f.log.Info("this process is a reader of its fleet", "id", id)
-	f.noteObstacle(nil)
 	f.reader.Store(r)
 	defer f.reader.Store(nil)
 
@@ -100,6 +98,13 @@ func (f *Fleet) read(id string) error {
 		_ = wait.Sleep(f.ctx, tick) // the loop ends with ctx
 	}
 	return nil
+}
+
+// awaitsSuccessor reports whether this reader alone has the filters, and another soon will.
+func (f *Fleet) awaitsSuccessor() bool {
+	r := f.reader.Load()
+	return r != nil && f.readers()[r.id].Built && f.countReaders(standing.following) > 1 &&
+		f.countReaders(func(s standing) bool { return s.Built }) == 1
 }
 
 // prove waits until the reader follows a table.

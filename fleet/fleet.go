@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 const (
@@ -25,6 +25,8 @@ const (
 
 	// maxHints bounds the calls of Invalidate and Rebuild that wait for Redis.
 	maxHints = 1 << 14
+
+	handover = 10 * time.Second
 )
 
 // Options configure a process's part in a fleet. The zero value is ready to use.
@@ -62,22 +64,23 @@ type Fleet struct {
 	hints     chan []byte
 	overflows rate.Sometimes
 
-	mu       sync.Mutex
-	tables   []doorlist.Address
-	beacons  map[string]standing
-	alone    time.Time // since when there has been no session
-	obstacle string
+	mu      sync.Mutex
+	tables  []doorlist.Address
+	beacons map[string]standing
+	alone   time.Time // since when there has been no session
+	// These say why there may be no reader: this process cannot follow, or cannot use Redis.
+	cannotRead, cannotPublish error
 }
 
 // New returns a fleet for [Table]. It makes no request, and Redis may be down.
 // Close the guards first, then the fleet, then client and the database.
 func New(client redis.UniversalClient, options Options) (*Fleet, error) {
-	prefix := cmp.Or(options.Prefix, "doorlist:")
-	switch {
-	case client == nil:
+	if client == nil {
 		return nil, errors.New("a fleet needs a Redis client")
-	case strings.ContainsAny(prefix, "{}"):
-		return nil, fmt.Errorf("the Redis prefix %q has a brace, which would choose the hash slot: remove it", prefix)
+	}
+	prefix, err := redisnode.Prefix(options.Prefix)
+	if err != nil {
+		return nil, err
 	}
 	return newFleet(func(database string) transport { return newRedisTransport(client, prefix, database) }, options), nil
 }
@@ -142,8 +145,11 @@ func (f *Fleet) Stats() doorlist.FleetStats {
 }
 
 // Close leaves the fleet. If this process is a reader, its members move to the
-// other at once. Any guard that still runs is open from then on.
+// other, for whose scans it waits up to 10 s. Any guard that still runs is then open.
 func (f *Fleet) Close() error {
+	for end := time.Now().Add(handover); f.awaitsSuccessor() && time.Now().Before(end); {
+		time.Sleep(tick / 2)
+	}
 	f.mu.Lock()
 	f.cancel()
 	f.mu.Unlock()

@@ -28,10 +28,10 @@ func TestOnlyReadersScanAndSweep(t *testing.T) {
 		}
 		for _, p := range r.processes {
 			s := p.Stats()
-			if _, err := p.Get(r.Context(), "unlogged"); err != nil || s.SweepAge > 10*time.Second {
-				r.Errorf("after the readers' sweep: %v, and a sweep age of %v", err, s.SweepAge)
+			if _, err := p.Get(r.Context(), "unlogged"); err != nil || s.SweepAge > 10*time.Second || s.AuditMismatches != 1 {
+				r.Errorf("after the readers' sweep: %v, a sweep age of %v and %d mismatches", err, s.SweepAge, s.AuditMismatches)
 			}
-			if s.Fleet.Size != 8 || s.Fleet.Readers != 2 || len(s.Alerts) > 0 && s.Fleet.Role == roleMember {
+			if s.Fleet.Size != 8 || s.Fleet.Readers != 2 || len(s.Alerts) > 0 {
 				r.Errorf("stats: %+v, alerts: %v", s.Fleet, s.Alerts)
 			}
 		}
@@ -92,6 +92,16 @@ func TestARollingRestartScansOnlyForNewReaders(t *testing.T) {
 		if scans := r.table.Scans.Calls(); scans != readers {
 			r.Errorf("%d scans for %d readers", scans, readers)
 		}
+	})
+}
+
+func TestAReaderLeavesOnceTheOtherHasScanned(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.startLive(1)
+		time.AfterFunc(5*time.Second, r.table.Scans.Shut())
+		r.startLive(2)
+		r.stop(r.processes[0])
+		r.awaitLive(500 * time.Millisecond)
 	})
 }
 
@@ -331,7 +341,7 @@ func FuzzDecode(f *testing.F) {
 func TestVersion1(t *testing.T) {
 	const golden = "\x01\x01r\x07\x09\x02\x03\x04\x02\x05\x00\x00\x01k\x01d\x00"
 	f := frame{"r", 7, []message{{written, 2, 3, 4, []byte("d"), []doorlist.ID{{Int: 5}, {Text: "k"}}}}}
-	if got := f.encode(); string(got) != golden || kinds != 21 {
+	if got := f.encode(); string(got) != golden || kinds != 22 {
 		t.Errorf("got %q, and %d kinds", got, kinds)
 	}
 }

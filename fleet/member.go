@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,16 @@ func (f *Fleet) hear(reader string, s standing) {
 func (f *Fleet) receiveBeacon(from string, m message) {
 	if s, ok := fromJSON[standing](m.data); ok && m.kind == beacon {
 		f.hear(from, s)
+	} else if m.kind == leaving {
+		f.forget(from)
 	}
+}
+
+// forget drops a reader's beacon, until its next.
+func (f *Fleet) forget(reader string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.beacons, reader)
 }
 
 // readers returns those that were heard lately.
@@ -89,8 +99,8 @@ func (f *Fleet) review() {
 	}
 	if s != nil && s.ctx.Err() != nil {
 		f.session.Store(nil)
+		f.forget(s.reader)
 		f.mu.Lock()
-		delete(f.beacons, s.reader) // until its next
 		f.alone = time.Now()
 		f.mu.Unlock()
 		s = nil
@@ -110,12 +120,13 @@ func (f *Fleet) review() {
 		return
 	}
 	if s != nil {
-		// A move costs the local cache, so it takes a reader that has lost its
-		// database, or one in this process, which needs no Redis.
+		// A move costs the local cache, so it takes a reader that has lost its database,
+		// one in this process, which needs no Redis, or one that saves waiting for a scan.
 		current, heard := readers[s.reader]
 		cutOff := heard && !current.following() && readers[best].Lag < maxLag/3 // and not both, in turn
 		home := isOwn(best) && readers[best].Built
-		if best == s.reader || !cutOff && !home {
+		sooner := heard && !current.Built && readers[best].Built && !s.copied.Load()
+		if best == s.reader || !cutOff && !home && !sooner {
 			return
 		}
 		s.end(errMoved)
@@ -160,26 +171,26 @@ func (f *Fleet) awaitSession(ctx context.Context) (*session, error) {
 			return s, nil
 		}
 		f.mu.Lock()
-		alone, obstacle := f.alone, f.obstacle
+		alone, obstacle := f.alone, cmp.Or(f.cannotPublish, f.cannotRead)
 		f.mu.Unlock()
 		switch {
 		case f.ctx.Err() != nil:
 			return nil, errClosed
 		case (s != nil || time.Since(alone) < sessionWait) && wait.Sleep(ctx, sessionPoll) == nil:
-		case obstacle != "": // as text: a refusal of this process is none of the table
-			return nil, fmt.Errorf("%w, and %s", errNoReader, obstacle)
+		case obstacle != nil: // as text: a refusal of this process is none of the table
+			return nil, fmt.Errorf("%w, and %s", errNoReader, obstacle.Error())
 		default:
 			return nil, errNoReader
 		}
 	}
 }
 
-// noteObstacle records why this process does not read, for when nobody does.
-func (f *Fleet) noteObstacle(err error) {
+// note sets an obstacle, or clears it if err is nil.
+func (f *Fleet) note(obstacle *error, what string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.obstacle = ""; err != nil {
-		f.obstacle = err.Error()
+	if *obstacle = nil; err != nil {
+		*obstacle = fmt.Errorf("%s: %w", what, redisnode.Explain(err))
 	}
 }
 
@@ -200,9 +211,7 @@ func (f *Fleet) tellReaders(from string, m message) {
 func (f *Fleet) speak() {
 	for ticker := time.NewTicker(helloEvery); ; {
 		err := f.transport.publish(f.ctx, toReaders, single(f.id, message{kind: hello, data: toJSON(f.addresses())}))
-		if err != nil {
-			f.noteObstacle(fmt.Errorf("publishing to Redis: %w", redisnode.Explain(err)))
-		}
+		f.note(&f.cannotPublish, "it cannot publish to Redis", err)
 		for due := false; !due; {
 			select {
 			case hint := <-f.hints:

@@ -33,8 +33,9 @@ const (
 	invalidated // the same
 	dropValues  // of table ref
 	lost        // table ref: data is the reason
+	unlogged    // table ref is lost, since writes have bypassed the feed
 	progress    // data is that of table ref
-	leaving     // the stream ends
+	leaving     // the stream ends; also sent to all
 
 	// From a reader to one member.
 	chunk // to nonce: data is part of the filter of build n

@@ -81,6 +81,7 @@ func (r *reader) stop() {
 	clear(r.relays)
 	r.mu.Unlock()
 	r.workers.Wait()
+	_ = r.fleet.transport.publish(context.WithoutCancel(r.ctx), toAll, single(r.id, message{kind: leaving})) // or its beacon expires
 }
 
 // receive takes a message from another process.
@@ -198,7 +199,10 @@ func (r *reader) relay(address doorlist.Address) *relay {
 	rel := r.relays[address]
 	if rel == nil {
 		ctx, cancel := context.WithCancel(r.ctx)
-		rel = &relay{addressable: r.fleet.origin.Sibling(address).(addressable), stream: r.stream, cancel: cancel, started: make(chan struct{})}
+		rel = &relay{
+			addressable: r.fleet.origin.Sibling(address).(addressable), stream: r.stream, cancel: cancel,
+			waiting: make(chan request, 64), started: make(chan struct{}),
+		}
 		r.relays[address] = rel
 		r.workers.Go(func() { rel.run(ctx, r.fleet) })
 	}

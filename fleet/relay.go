@@ -17,10 +17,7 @@ import (
 // retryTable is the pause before a reader tries a table again that it could not guard.
 const retryTable = 2 * time.Second
 
-var (
-	errUnlogged = errors.New("it found writes that bypassed the feed")
-	errHold     = errors.New("the source holds keys, which a fleet cannot pass on")
-)
+var errHold = errors.New("the source holds keys, which a fleet cannot pass on")
 
 // A relay is a reader's guard of one table, which answers no lookups. It scans,
 // sweeps and rebuilds, and is its own source so as to copy the changes to the stream.
@@ -30,6 +27,7 @@ type relay struct {
 	cancel context.CancelFunc
 	wanted time.Time // when a member last named the table; under the reader's lock
 
+	waiting chan request  // for the outcome of Follow
 	started chan struct{} // closed once guard is set
 	guard   *doorlist.Guard[string, struct{}]
 	tee     atomic.Pointer[tee]   // of the latest subscription
@@ -63,6 +61,11 @@ func (rel *relay) rebuild(ctx context.Context) error {
 }
 
 func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Subscription, err error) {
+	defer func() {
+		for range len(rel.waiting) {
+			rel.admit(<-rel.waiting)
+		}
+	}()
 	t := &tee{stream: rel.stream, sink: sink.(doorlist.RelaySink), ref: rand.Uint64()}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	if t.Subscription, err = rel.addressable.Follow(ctx, t); err != nil {
@@ -76,14 +79,15 @@ func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Su
 	return t, nil
 }
 
-// admit answers an askFollow. While the table is about to be followed it does
-// not, and the member asks again.
+// admit answers an askFollow, or keeps it while the table is about to be followed.
 func (rel *relay) admit(q request) {
 	if t := rel.tee.Load(); t != nil && t.admit(q) {
 		return
 	}
 	if err := rel.failure.Load(); err != nil {
 		q.fail(*err)
+	} else {
+		offer(rel.waiting, q) // or the member asks again
 	}
 }
 
@@ -135,9 +139,9 @@ func (t *tee) Lost(reason error) {
 }
 
 // Close tells the members before the changes stop. Unless they have heard of a loss
-// or of the reader's leaving, the sweep has found what a shared cache may lack too.
+// or of the reader's leaving, it is the sweep that has ended the subscription.
 func (t *tee) Close() {
-	t.end(message{kind: dropValues}, message{kind: lost, data: []byte(errUnlogged.Error())})
+	t.end(message{kind: unlogged})
 	t.Subscription.Close()
 }
 
@@ -149,13 +153,11 @@ func (t *tee) send(k kind, ids []doorlist.ID) {
 	t.stream.send(message{kind: k, ref: t.ref, ids: own})
 }
 
-func (t *tee) end(last ...message) {
+func (t *tee) end(last message) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, m := range last {
-		if m.ref = t.ref; t.ctx.Err() == nil {
-			t.stream.send(m)
-		}
+	if last.ref = t.ref; t.ctx.Err() == nil {
+		t.stream.send(last)
 	}
 	t.cancel()
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/doorlist-go/doorlist/setup"
@@ -26,6 +27,7 @@ type session struct {
 	send   func(message)
 	ctx    context.Context // ends after all subscriptions have been told of their loss
 	cancel context.CancelCauseFunc
+	copied atomic.Bool // a filter has come
 
 	mu            sync.Mutex
 	next          uint64    // the number that is due, or 0 before the first frame
@@ -92,7 +94,7 @@ func (s *session) apply(m message) {
 		for _, sub := range s.subscriptions[m.ref] {
 			sub.apply(m)
 		}
-		if m.kind == lost {
+		if m.kind == lost || m.kind == unlogged {
 			delete(s.subscriptions, m.ref)
 		}
 	}

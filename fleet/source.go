@@ -102,7 +102,9 @@ func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscr
 			"if those are different databases, give each fleet a Prefix of its own", theirs, fingerprint(sub.table))
 	}
 	if err != nil {
-		sub.Close()
+		if sub.Close(); sub.session.idle() {
+			sub.session.end(err) // the other reader may be on the right server
+		}
 		return nil, err
 	}
 	return sub, nil
@@ -164,6 +166,8 @@ func (s *subscription) apply(m message) {
 		s.sink.DropValues()
 	case progress:
 		s.note(m.data)
+	case unlogged:
+		s.sink.Contradicted()
 	case lost:
 		s.sink.Lost(fmt.Errorf("on the fleet's reader: %s", m.data))
 	default:
@@ -186,6 +190,7 @@ func (s *subscription) noteCopy(build uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.copied = build
+	s.session.copied.Store(true)
 	select {
 	case <-s.outdated: // if that still holds, the next progress says so
 	default:

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/redis/rediscall"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 const (
@@ -57,7 +57,6 @@ type Options[V any] struct {
 // New returns a cache for [doorlist.Config]. The caller closes client, after the
 // guards. Any client works; a lookup is quicker if it has ContextTimeoutEnabled.
 func New[V any](client redis.UniversalClient, options Options[V]) doorlist.Cache[V] {
-	options.Prefix = cmp.Or(options.Prefix, "doorlist:")
 	options.Timeout = cmp.Or(options.Timeout, 150*time.Millisecond)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	return &cache[V]{client: client, options: options}
@@ -77,17 +76,17 @@ func (c *cache[V]) Join(table doorlist.Table) (doorlist.Member[V], error) {
 }
 
 func (c *cache[V]) join(table doorlist.Table) (doorlist.Member[V], error) {
+	prefix, err := redisnode.Prefix(c.options.Prefix)
 	switch {
+	case err != nil:
+		return nil, err
 	case c.client == nil:
 		return nil, errors.New("the Redis cache has no client")
 	case c.options.Timeout < 0:
 		return nil, fmt.Errorf("the Redis time-out is %v: it cannot be negative", c.options.Timeout)
-	case strings.ContainsAny(c.options.Prefix, "{}"):
-		return nil, fmt.Errorf("the Redis prefix %q has a brace, which would choose the hash slot: remove it", c.options.Prefix)
 	}
 	codec := c.options.Codec
 	if codec == nil {
-		var err error
 		if codec, err = defaultCodec[V](table.Variant != ""); err != nil {
 			return nil, err
 		}
@@ -111,7 +110,7 @@ func (c *cache[V]) join(table doorlist.Table) (doorlist.Member[V], error) {
 	}
 	m := &member[V]{codec: codec, spelled: table.Identify != nil, timeout: c.options.Timeout}
 	for i := range shards {
-		m.shards = append(m.shards, newShard(l, fmt.Sprintf("%s%s:{%x:%d}:", c.options.Prefix, version, scope[:10], i)))
+		m.shards = append(m.shards, newShard(l, fmt.Sprintf("%s%s:{%x:%d}:", prefix, version, scope[:10], i)))
 	}
 	return m, nil
 }

@@ -10,6 +10,7 @@
 package redisfeed
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -42,22 +43,32 @@ type Feed struct {
 	scripts scripts
 }
 
+// Options configure a feed. The zero value is ready to use.
+type Options struct {
+	// Prefix begins every key. The default is "doorlist:".
+	Prefix string
+}
+
 // New returns the feed with the given name. Give each database its own name.
-// New makes no request, and the caller closes client.
+// New makes no request, and the caller closes client. It takes at most one Options.
 //
 // The client is that of one server, Sentinel or a Cluster. An ACL user needs
 // INFO, by which a failover is noticed.
-func New(client redis.UniversalClient, name string) (*Feed, error) {
+func New(client redis.UniversalClient, name string, options ...Options) (*Feed, error) {
+	if len(options) > 1 {
+		return nil, fmt.Errorf("feed %s: pass one Options, not %d", name, len(options))
+	}
 	if name == "" || strings.ContainsAny(name, "{}") {
 		return nil, fmt.Errorf("name a feed %q: the name cannot be empty or hold a brace", name)
 	}
-	if err := redisnode.CheckClient(client); err != nil {
+	prefix, err := redisnode.Prefix(cmp.Or(options...).Prefix)
+	if err = cmp.Or(err, redisnode.CheckClient(client)); err != nil {
 		return nil, fmt.Errorf("feed %s: %w", name, err)
 	}
-	calls, prefix := rediscall.New(client), "doorlist:feed:v1:{"+name+"}:"
+	calls, key := rediscall.New(client), prefix+"feed:v1:{"+name+"}:"
 	return &Feed{
 		client: calls, stamps: redisnode.NewKeeper(calls), scripts: newScripts(),
-		name: name, keys: []string{prefix + "state", prefix + "stream"},
+		name: redisnode.Qualify(prefix, name), keys: []string{key + "state", key + "stream"},
 	}, nil
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	keyPrefix = "doorlist:filter:v1:"
+	// format follows the prefix in every key.
+	format = "filter:v1:"
 
 	// requestKeys is how many keys go in one round trip.
 	requestKeys = 4096

@@ -34,7 +34,7 @@ type bitmaps struct {
 }
 
 func newBitmaps(client rediscall.Client, name string, kind doorlist.Kind, options Options) *bitmaps {
-	prefix := keyPrefix + "{" + name + "}:"
+	prefix := options.Prefix + format + "{" + name + "}:"
 	b := &bitmaps{
 		client: client, stamps: redisnode.NewKeeper(client), name: name, kind: kind, options: options,
 		headKeys: []string{prefix + "head", prefix + "lease"}, scripts: newScripts(),

@@ -24,7 +24,7 @@ func (b *bitmaps) locate(g *generation) *located {
 	if g == nil {
 		return nil
 	}
-	return &located{*g, g.shardKeys(b.name)}
+	return &located{*g, g.shardKeys(b.options.Prefix, b.name)}
 }
 
 // eachShard returns a call of script on the hash of each shard.

@@ -75,10 +75,10 @@ func (g *generation) probes(dst []bloom.Probe, kind doorlist.Kind, id doorlist.I
 }
 
 // shardKeys returns the key of each shard's hash.
-func (g *generation) shardKeys(name string) []string {
+func (g *generation) shardKeys(prefix, name string) []string {
 	keys := make([]string, g.Shards)
 	for i := range keys {
-		keys[i] = fmt.Sprintf("%s{%s:%s:%d}", keyPrefix, name, g.ID, i)
+		keys[i] = fmt.Sprintf("%s{%s:%s:%d}", prefix+format, name, g.ID, i)
 	}
 	return keys
 }

@@ -5,16 +5,18 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/announce"
+	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
 )
 
 // shared is a filter as package announce uses it.
 type shared struct{ core *core }
 
 func (s shared) Name() string {
+	name := redisnode.Qualify(s.core.options.Prefix, s.core.name)
 	if s.core.options.Kind == RedisBloom { // it lives beside a bitmap of the same name
-		return s.core.name + "{RedisBloom}"
+		return name + "{RedisBloom}"
 	}
-	return s.core.name
+	return name
 }
 
 func (s shared) Kind() doorlist.Kind { return s.core.kind }

@@ -30,7 +30,7 @@ type module struct {
 }
 
 func newModule(client rediscall.Client, name string, kind doorlist.Kind, options Options) *module {
-	key := keyPrefix + "{" + name + "}:bf"
+	key := options.Prefix + format + "{" + name + "}:bf"
 	m := &module{client: client, key: key, next: key + ":next", kind: kind, options: options}
 	m.seen.Store(&redisnode.Stamp{})
 	return m

@@ -44,6 +44,8 @@ type Options struct {
 	Capacity uint64
 	// Rate is the share of absent keys that pass at capacity, 0.001 by default.
 	Rate float64
+	// Prefix begins every key. The default is "doorlist:".
+	Prefix string
 }
 
 // A Filter is a set of keys in Redis. It is safe for concurrent use, and any
@@ -56,9 +58,10 @@ type Filter[K doorlist.Key] struct{ *core }
 // The client is that of one server, Sentinel or a Cluster. An ACL user needs
 // INFO, by which a failover is noticed.
 func New[K doorlist.Key](client redis.UniversalClient, name string, options Options) (*Filter[K], error) {
-	options = Options{cmp.Or(options.Kind, Bloom), cmp.Or(options.Capacity, 1_000_000), cmp.Or(options.Rate, 0.001)}
+	prefix, err := redisnode.Prefix(options.Prefix)
+	options = Options{cmp.Or(options.Kind, Bloom), cmp.Or(options.Capacity, 1_000_000), cmp.Or(options.Rate, 0.001), prefix}
 	c := &core{name: name, kind: keyid.Kind[K](), options: options}
-	if err := errors.Join(c.validate(), redisnode.CheckClient(client)); err != nil {
+	if err := errors.Join(err, c.validate(), redisnode.CheckClient(client)); err != nil {
 		return nil, c.explain("configure", err)
 	}
 	if options.Kind == RedisBloom {

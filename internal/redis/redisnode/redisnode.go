@@ -88,5 +88,5 @@ func Explain(err error) error {
 	return err
 }
 
-// Rights is an ACL rule that allows all that the feed and the filters do.
-const Rights = "~doorlist:* +@all -@admin -@dangerous +info"
+// Rights is an ACL rule that allows all that doorlist does, under the default prefix.
+const Rights = "~doorlist:* &doorlist:* +@all -@admin -@dangerous +info"
