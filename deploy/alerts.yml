@@ -36,6 +36,14 @@ groups:
         annotations:
           summary: "The guard of {{ $labels.table }} is open: absent keys reach the database"
 
+      - alert: DoorlistNoSecondReader
+        # Every process reports it, so one alert stands for all of a job's.
+        expr: max by (job) (doorlist_alert{alert="no_second_reader"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The fleet {{ $labels.job }} has fewer than two readers: with none, absent keys reach the database"
+
       - alert: DoorlistStillBuilding
         expr: doorlist_state{state="building"} == 1
         for: 15m

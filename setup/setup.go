@@ -66,3 +66,12 @@ type Plan struct {
 	// Statements is the SQL, in order. It is empty if there is nothing to do.
 	Statements []string
 }
+
+// LogStreams counts the streams of a server's log, to tell when a fleet would help.
+type LogStreams struct {
+	// Open is how many look like doorlist's.
+	Open int
+	// Free is how many more the server allows, if it is Limited.
+	Free    int
+	Limited bool
+}

@@ -57,6 +57,9 @@ func doctor(cmd *cobra.Command) error {
 		}
 		problems += printFindings(out, title, checkTable(ctx, c, db, t))
 	}
+	if findings := server.SuggestFleet(ctx, c, db); len(findings) > 0 {
+		printFindings(out, "Other processes", findings)
+	}
 	if c.Redis != "" {
 		client, err := redisurl.Open(c.Redis)
 		if err != nil {
@@ -81,6 +84,9 @@ func checkTable(ctx context.Context, c config.Config, db *database.DB, t config.
 	if err != nil {
 		return append(findings, setup.Finding{Check: "table", Severity: setup.Problem, Detail: err.Error()})
 	}
+	if c.Fleet {
+		excuseMember(findings)
+	}
 	err = server.CheckTable(ctx, c, db, t)
 	if _, wrongColumn := errors.AsType[*doorlist.ColumnError](err); wrongColumn {
 		return append(findings, setup.Finding{Check: "columns", Severity: setup.Problem, Detail: err.Error()})
@@ -92,6 +98,18 @@ func checkTable(ctx context.Context, c config.Config, db *database.DB, t config.
 		return findings
 	}
 	return append(findings, setup.Finding{Check: "settings", Severity: setup.Problem, Detail: err.Error()})
+}
+
+// excuseMember makes warnings of the problems that only keep a process from
+// being one of its fleet's readers.
+func excuseMember(findings []setup.Finding) {
+	readersOnly := []string{"rights", "replication rights", "change table rights", "free slots", "connection"}
+	for i, f := range findings {
+		if isProblem(f) && slices.Contains(readersOnly, f.Check) {
+			findings[i].Severity = setup.Warning
+			findings[i].Detail += "; this process can be a member, but two others must be able to read"
+		}
+	}
 }
 
 func isProblem(f setup.Finding) bool { return f.Severity == setup.Problem }

@@ -26,6 +26,7 @@ the process list. A flag overrides its variable, and both override --config.`,
 		Example: `  doorlist serve --db mysql://app:secret@localhost/shop --table products --columns name,price
   doorlist serve --db sqlite:shop.db --table products --table users:email --columns 'products.*'
   doorlist serve --config doorlist.yaml
+  doorlist serve --config doorlist.yaml --redis redis://localhost --fleet
   DOORLIST_TOKEN=$(openssl rand -hex 32) doorlist serve --config doorlist.yaml --http :8380
   doorlist serve --data ./filters`,
 		Args: onlyFlags,

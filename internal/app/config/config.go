@@ -47,6 +47,7 @@ type Config struct {
 
 	Redis       string `yaml:"redis"`
 	RedisPrefix string `yaml:"redis_prefix"`
+	Fleet       bool   `yaml:"fleet"`
 	CacheSize   Size   `yaml:"cache_size"` // of each table that sets none
 
 	HTTP string `yaml:"http"`

@@ -30,6 +30,7 @@ func (c *Config) flags() *pflag.FlagSet {
 	f.Var(&c.CacheSize, "cache-size", "memory for each table's cached rows")
 	text(&c.Redis, "redis", "`URL` of a Redis that several servers share as a cache")
 	text(&c.RedisPrefix, "redis-prefix", "`prefix` of doorlist's keys in that Redis")
+	f.BoolVar(&c.Fleet, "fleet", c.Fleet, "share two log streams and two scans among all the processes on that Redis")
 	text(&c.HTTP, "http", "`address` for HTTP, or off")
 	text(&c.RESP, "resp", "`address` for the Redis protocol, or off")
 	text(&c.Data, "data", "`directory` for the filters that BF.* commands make (default doorlist, in the user's state directory)")

@@ -12,7 +12,7 @@ import (
 
 // tableSettings mean nothing without tables.
 func tableSettings() []string {
-	return []string{"db", "table", "tables", "columns", "feed", "fresh", "max-connections", "barrier-rate"}
+	return []string{"db", "table", "tables", "columns", "feed", "fresh", "fleet", "max-connections", "barrier-rate"}
 }
 
 // RequireService returns an error unless c gives "doorlist serve" something to
@@ -25,6 +25,8 @@ func (c Config) RequireService() error {
 		return errors.New("both listeners are off: give --http or --resp an address")
 	case c.Data != "" && c.RESP == Off:
 		return errors.New("the filters in --data are served over the Redis protocol, which is off: give --resp an address")
+	case c.Fleet && c.Redis == "":
+		return errors.New("the processes of a fleet talk through Redis: add --redis redis://host, or leave out --fleet")
 	case err == nil || c.Data == "" || c.DB != "" || len(c.Tables) > 0:
 		return err
 	case c.Redis != "":

@@ -66,6 +66,8 @@ func stagedStatus(name string, polls uint64) httpapi.Status {
 		status.Answers["filter"] = 100 * polls
 	case "t1":
 		status.Answers["local"] = 100 * polls
+	case "t4":
+		status.Fleet = httpapi.FleetStatus{Role: "member", ID: "web-7", Reader: "web-2", Readers: 2, Size: 20}
 	case "t150":
 		status.State, status.Reason = "open", setupReason
 	case "t160":
@@ -130,6 +132,12 @@ func TestOnAPhoneWithManyTables(t *testing.T) {
 		p.shows("#saved", "^100%$")
 		p.shows("#queries", "^0/s$")
 		p.shows("#sweep", "^42 s ago$")
+	})
+
+	run("a member of a fleet", func(p page) {
+		p.holds("fleet.hidden")
+		p.choose("t4")
+		p.shows("#fleet", `^web-7 is a member in a fleet of 20, with 2 readers\. Its reader is web-2\.$`)
 	})
 
 	run("labels can be read", func(p page) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/fleet"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 	"github.com/doorlist-go/doorlist/mysql"
 	"github.com/doorlist-go/doorlist/postgres"
@@ -43,6 +44,11 @@ type DB struct {
 	Conn
 	// Table returns the source of a table, looked up by keys as text.
 	Table func(name, key string) tables.Source
+}
+
+// InFleet returns the same database, with tables that are followed through f.
+func (db *DB) InFleet(f *fleet.Fleet) *DB {
+	return &DB{db.Conn, func(name, key string) tables.Source { return fleet.Table(f, db.Table(name, key)).(tables.Source) }}
 }
 
 // Terminate returns a statement as the database's own command-line client takes it.

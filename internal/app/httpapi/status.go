@@ -35,6 +35,16 @@ type Status struct {
 
 	Filter   FilterStatus   `json:"filter"`
 	Database DatabaseStatus `json:"database"`
+	Fleet    FleetStatus    `json:"fleet,omitzero"`
+}
+
+// FleetStatus is [doorlist.FleetStats] under names that are stable.
+type FleetStatus struct {
+	Role    string `json:"role"`
+	ID      string `json:"id"`
+	Reader  string `json:"reader"`
+	Readers int    `json:"readers"`
+	Size    int    `json:"size"`
 }
 
 // FilterStatus is [doorlist.FilterStats] under names that are stable.
@@ -87,6 +97,7 @@ func statusOf(table *tables.Table) Status {
 			Barriers: db.Barriers.Count, BarrierFailures: db.BarrierFailures, Settles: db.Settles,
 			LoadsRunning: db.LoadsRunning, MaxLoads: db.MaxLoads,
 		},
+		Fleet: FleetStatus(s.Fleet),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/doorlist-go/doorlist/fleet"
 	"github.com/doorlist-go/doorlist/internal/app/config"
 	"github.com/doorlist-go/doorlist/internal/app/database"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
@@ -41,6 +42,14 @@ func (s *Server) Guard(ctx context.Context) error {
 		if shared, err = s.openRedis(ctx); err != nil {
 			return err
 		}
+	}
+
+	if s.config.Fleet {
+		f, err := fleet.New(shared, fleet.Options{Prefix: s.config.RedisPrefix, Logger: s.log})
+		if err != nil {
+			return err
+		}
+		s.closers, db = append(s.closers, f.Close), db.InFleet(f)
 	}
 
 	s.closers = append(s.closers, s.closeGuards)
@@ -133,6 +142,9 @@ func (s *Server) logWarnings(db *database.DB) {
 	var checking errgroup.Group
 	s.closers = append(s.closers, func() error { cancel(); return checking.Wait() })
 	checking.Go(func() error {
+		for _, f := range SuggestFleet(ctx, s.config, db) {
+			s.log.Warn(f.Detail, "check", f.Check, "fix", f.Fix)
+		}
 		logged := make(map[setup.Finding]bool) // those about the server come with every table
 		for _, t := range s.config.Tables {
 			findings, err := db.Check(ctx, t.Name, t.Key)

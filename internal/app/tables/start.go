@@ -20,6 +20,9 @@ func (t *Table) Start(ctx context.Context, source Source, config Config, meter *
 		t.width.observe(1) // a key alone is never wide
 	}
 	config.Source = watchedSource{source, t}
+	if relayed, ok := source.(doorlist.RelayedSource); ok {
+		config.Source = watchedMember{watchedSource{source, t}, relayed}
+	}
 	t.Guard, err = doorlist.New(ctx, config)
 	return err
 }
@@ -28,6 +31,12 @@ func (t *Table) Start(ctx context.Context, source Source, config Config, meter *
 type watchedSource struct {
 	Source
 	table *Table
+}
+
+// A watchedMember also keeps the methods by which a guard knows that it is in a fleet.
+type watchedMember struct {
+	watchedSource
+	doorlist.RelayedSource
 }
 
 func (s watchedSource) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {

@@ -36,6 +36,7 @@ const alertTexts = {
   overloaded: "The database's budget is spent, and lookups are being shed.",
   loads_failing: "Loads from the database are failing: read the server's log.",
   audit_mismatch: "The audit found a wrong answer. The filter is being rebuilt.",
+  no_second_reader: "The fleet has no second reader: start another process whose account can follow the database.",
 };
 
 export const alertsOf = (table) => table.alerts.map((kind) => alertTexts[kind] ?? kind);
@@ -47,11 +48,17 @@ export function renderTable(samples, known, traced) {
   write($("name"), now.name);
   writeState($("state"), known ? now.state : "unknown");
   write($("reason"), known ? now.reason : `last seen ${now.state}: ${now.reason}`);
+  show("fleet", now.fleet ? placeIn(now.fleet) : "");
   const refusal = now.refused ? ["The guard stays open until the fix above is applied."] : [];
   show("alerts", [...refusal, ...alertsOf(now)].join("\n"));
   renderFigures(before, now);
   renderPath(before, now, traced);
   renderCharts(samples);
+}
+
+function placeIn({ role, id, reader, readers, size }) {
+  const source = role === "reader" ? "" : reader ? ` Its reader is ${reader}.` : " It has no reader.";
+  return `${id} is a ${role} in a fleet of ${count(size)}, with ${plural(readers, "reader")}.${source}`;
 }
 
 function renderFigures(before, now) {
