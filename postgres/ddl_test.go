@@ -57,6 +57,19 @@ func TestAlteredTypesAreNoticed(t *testing.T) {
 	})
 }
 
+func TestANewExpressionOfAVirtualColumnIsNoticed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, viaTriggers) // the server refuses this DDL on a published table
+	if f.db.server.Load().version < 18_00_00 {
+		t.Skip("this version has no virtual columns")
+	}
+	f.exec("CREATE TABLE t (k int PRIMARY KEY, v int GENERATED ALWAYS AS (k * 2) VIRTUAL)")
+	f.setUp("t", "")
+	r := f.settled("t", "")
+	f.exec("ALTER TABLE t ALTER v SET EXPRESSION AS (k * 3)")
+	f.expectLost(r)
+}
+
 func TestHarmlessDDLLosesNothing(t *testing.T) {
 	onBothFeeds(t, func(t *testing.T, kind feedKind) { // not in parallel: REINDEX CONCURRENTLY waits for others
 		f := newFixture(t, kind)

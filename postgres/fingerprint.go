@@ -29,6 +29,7 @@ const shadowableSQL = `pg_table_is_visible(oid) AND relnamespace <> to_regnamesp
 // cause no scan. It takes a row's xmin, which every update changes, where DDL
 // does harm even if it is undone: while the table or its key has another name,
 // loads and feeds read the wrong one. Renaming a table updates its row type.
+// A virtual column's new expression changes its values with no rewrite.
 func (db *DB) fingerprintSQL() string {
 	subscribed := `EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = r.oid OFFSET 0)`
 	if db.options.soleWriter {
@@ -45,7 +46,8 @@ func (db *DB) fingerprintSQL() string {
 							FROM (` + typesSQL + `) types)) END)
 				FROM pg_class WHERE oid = r.oid),
 			(SELECT sum(hashtextextended(concat_ws(' ', attnum, attname, atttypid, atttypmod, attcollation, attgenerated,
-					CASE WHEN attname = r.key THEN xmin END), 0))
+					CASE WHEN attname = r.key THEN xmin END,
+					CASE WHEN attgenerated = 'v' THEN (SELECT xmin FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) END), 0))
 				FROM pg_attribute WHERE attrelid = r.oid AND attnum > 0),
 			(SELECT sum(DISTINCT hashtextextended(concat_ws('/', indkey, indclass, indcollation, indisprimary, indimmediate), 0))
 				FROM pg_index WHERE indrelid = r.oid AND indisunique AND indisvalid AND indpred IS NULL AND (indisprimary
