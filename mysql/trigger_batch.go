@@ -57,14 +57,6 @@ func (r *results) each(got func(), dest ...any) {
 	r.err = cmp.Or(r.err, r.rows.Err())
 }
 
-// ids reads the next result, which has one column.
-func (r *results) ids() map[int64]bool {
-	ids := map[int64]bool{}
-	var id int64
-	r.each(func() { ids[id] = true }, &id)
-	return ids
-}
-
 func joinIDs(ids []int64, separator string) string {
 	var list []byte
 	for _, id := range ids {

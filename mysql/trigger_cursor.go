@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 )
@@ -23,15 +22,6 @@ var (
 	errClockJumped = fmt.Errorf("%w: the server was restarted or replaced", changetable.ErrGap)
 	errLapsed      = fmt.Errorf("%w: the connection that kept the triggers recording was closed", changetable.ErrGap)
 )
-
-// An entry is a row of the change table.
-type entry struct {
-	id     int64
-	writer uint64 // its connection
-	source string
-	op     changetable.Op
-	key    sql.NullString
-}
 
 // holders are the connections that hold the slots of the lease.
 type holders [leaseSlots]sql.Null[uint64]
@@ -59,25 +49,51 @@ type cursor struct {
 	tally   tally
 
 	floor int64          // every entry that matters below it has been found
-	found map[int64]bool // the entries found from floor on, and whether each is committed
-	// anchor is the last committed entry below floor. Pruning goes in order, so
-	// while it is there nothing unread has been pruned.
-	anchor int64
+	found map[entry]bool // the entries found from floor on, and whether each is committed
+	// The last whole poll read the ids below reach, after the server had counted
+	// so many XA PREPAREs. An entry there that it did not find was written since.
+	reach, prepares int64
 
-	unchecked []entry // found, and not known to be uncommitted
-	// open has each writer's uncommitted entries. A connection has one transaction
-	// at a time, so while the first is uncommitted, all are.
-	open map[uint64][]entry
+	// anchor is a committed entry below floor. Pruning goes in order, so while it is
+	// there nothing unread has been pruned.
+	anchor int64
+	// nextAnchor is the last such entry. A pruner that passed it before its commit
+	// may still delete later ones, so it takes over only after one more whole poll,
+	// which finds all that this pruner can delete.
+	nextAnchor int64
+
+	unchecked []pending // found, and not known to be uncommitted
+	// open has the uncommitted entries. A connection has one transaction at a time,
+	// so while its first is uncommitted, all are. That holds until an XA PREPARE,
+	// whose transaction can leave its connection, and outlast a restart.
+	open map[origin][]entry
+}
+
+// An origin is the connection that wrote an entry, and how many XA PREPAREs the
+// server had counted at some time before that.
+type origin struct {
+	writer   uint64
+	prepares int64
+}
+
+// unknownPrepares is for an entry that may be older than the server's counts and
+// connection ids. It equals no count.
+const unknownPrepares = -1
+
+// A pending entry is yet to be delivered.
+type pending struct {
+	entry
+	origin origin
 }
 
 // A reading is what one round trip tells of the server and the change table.
 type reading struct {
-	tick    int64
-	holders holders
-	tally   tally
-	page    []entry
-	// These are of the anchor and of each writer's first open entry.
-	present, committed map[int64]bool
+	tick     int64
+	holders  holders
+	tally    tally
+	firsts   fates // of each origin's first open entry
+	page     []entry
+	anchored bool // the anchor was there after the page was read
 }
 
 // poll is the barrier. It passes deliver every entry that was committed before
@@ -88,6 +104,7 @@ func (c *cursor) poll(ctx context.Context, deliver func(context.Context, []entry
 	}
 	// Only the first tick comes before the reading of every page.
 	firstTick := int64(math.MaxInt64)
+	reach, prepares, nextAnchor := c.horizonID(), c.tally.prepares, c.nextAnchor
 	for from, more := c.floor, true; more; {
 		var r reading
 		err := c.server.promptly(ctx, func(ctx context.Context) (err error) {
@@ -111,29 +128,31 @@ func (c *cursor) poll(ctx context.Context, deliver func(context.Context, []entry
 			}
 		}
 	}
+	c.reach, c.prepares, c.anchor = reach, prepares, max(c.anchor, nextAnchor)
 	return nil
 }
 
+func (c *cursor) horizonID() int64 { return (c.tick + horizon) * idsPerTick }
+
 func (c *cursor) read(ctx context.Context, from int64) (r reading, _ error) {
 	s := c.server
-	watched := []int64{c.anchor}
+	var firsts []int64
 	for _, entries := range c.open {
-		watched = append(watched, entries[0].id)
+		firsts = append(firsts, entries[0].id)
 	}
-	queries := fmt.Sprintf("SELECT id, writer, source, op, k FROM %s WHERE id >= %d AND id < %d ORDER BY id LIMIT %d",
-		s.qualify(changeTable), from, (c.tick+horizon)*idsPerTick, pageRows)
-	if len(c.open) > 0 {
-		queries += "; " + s.selectIDs(watched)
+	statements := append(s.tallySQL(), s.clockSQL())
+	queries := s.selectEntries(fmt.Sprintf("id >= %d AND id < %d ORDER BY id LIMIT %d", from, c.horizonID(), pageRows))
+	if len(firsts) > 0 {
+		statements, queries = append(statements, s.selectIDs(firsts...)), s.selectIDs(firsts...)+"; "+queries
 	}
-	err := s.batch(ctx, append(s.tallySQL(), s.clockSQL(), uncommitted(queries), s.selectIDs(watched)), func(results *results) {
+	err := s.batch(ctx, append(statements, uncommitted(queries), s.selectIDs(c.anchor)), func(results *results) {
 		r.tally = s.scanTally(results)
 		r.tick, r.holders = scanClock(results)
-		var e entry
-		results.each(func() { r.page = append(r.page, e) }, &e.id, &e.writer, &e.source, &e.op, &e.key)
-		if len(c.open) > 0 {
-			r.present = results.ids()
+		if len(firsts) > 0 {
+			r.firsts = results.fates()
 		}
-		r.committed = results.ids()
+		results.entries(func(e entry) { r.page = append(r.page, e) })
+		r.anchored = results.hasEntry()
 	})
 	return r, err
 }
@@ -150,10 +169,6 @@ func scanClock(r *results) (tick int64, h holders) {
 	return tick, h
 }
 
-func (s *server) selectIDs(ids []int64) string {
-	return fmt.Sprintf("SELECT id FROM %s FORCE INDEX (PRIMARY) WHERE id IN (%s)", s.qualify(changeTable), joinIDs(ids, ","))
-}
-
 // accept takes in a reading, if it follows on from the last.
 func (c *cursor) accept(r reading) error {
 	switch {
@@ -161,32 +176,40 @@ func (c *cursor) accept(r reading) error {
 		return errClockJumped
 	case !r.holders.continues(c.holders):
 		return errLapsed
-	case !r.committed[c.anchor]:
+	case !r.anchored:
 		return changetable.ErrPruned
 	}
 	c.tick, c.holders, c.tally = r.tick, r.holders, r.tally
-	// On MySQL a prepared XA transaction leaves its connection free to commit others.
-	detached := r.tally.prepares > 0 && !c.server.mariadb
-	for writer, entries := range c.open {
-		if first := entries[0].id; r.committed[first] || !r.present[first] || detached {
-			c.unchecked = append(c.unchecked, entries...)
-			delete(c.open, writer)
+	for origin, entries := range c.open {
+		if origin.prepares != r.tally.prepares || !r.firsts.isOpen(entries[0]) {
+			for _, e := range entries {
+				c.unchecked = append(c.unchecked, pending{e, origin})
+			}
+			delete(c.open, origin)
 		}
 	}
 	for _, e := range r.page {
-		if _, ok := c.found[e.id]; !ok {
-			c.found[e.id], c.unchecked = false, append(c.unchecked, e)
+		if _, ok := c.found[e]; !ok {
+			c.found[e], c.unchecked = false, append(c.unchecked, pending{e, c.originOf(e)})
 		}
 	}
 	return nil
 }
 
+// originOf is for an entry that has just been found.
+func (c *cursor) originOf(e entry) origin {
+	if e.id >= c.reach {
+		return origin{e.writer, unknownPrepares}
+	}
+	return origin{e.writer, c.prepares}
+}
+
 func (c *cursor) raiseFloor(floor int64) {
 	c.floor = max(c.floor, floor)
-	for id, committed := range c.found {
-		if id < c.floor {
-			if delete(c.found, id); committed {
-				c.anchor = max(c.anchor, id)
+	for e, committed := range c.found {
+		if e.id < c.floor {
+			if delete(c.found, e); committed {
+				c.nextAnchor = max(c.nextAnchor, e.id)
 			}
 		}
 	}
@@ -200,24 +223,36 @@ func (c *cursor) check(ctx context.Context, deliver func(context.Context, []entr
 	for i, e := range entries {
 		ids[i] = e.id
 	}
-	var present, committed map[int64]bool
-	query := c.server.selectIDs(ids)
-	if err := c.server.batch(ctx, []string{uncommitted(query), query}, func(r *results) { present, committed = r.ids(), r.ids() }); err != nil {
+	var f fates
+	var anchored bool
+	query := c.server.selectIDs(ids...)
+	err := c.server.batch(ctx, []string{query, uncommitted(query), c.server.selectIDs(c.anchor)}, func(r *results) {
+		f, anchored = r.fates(), r.hasEntry()
+	})
+	if err != nil {
 		return err
 	}
-	isOpen := func(e entry) bool { return present[e.id] && !committed[e.id] }
+	if !anchored {
+		return changetable.ErrPruned
+	}
 	// One that is gone was rolled back, or committed and pruned. Delivering it does no harm.
-	if err := deliver(ctx, slices.DeleteFunc(slices.Clone(entries), isOpen)); err != nil {
+	ended := make([]entry, 0, len(entries))
+	for _, e := range entries {
+		if !f.isOpen(e.entry) {
+			ended = append(ended, e.entry)
+		}
+	}
+	if err := deliver(ctx, ended); err != nil {
 		return err
 	}
 	for _, e := range entries {
 		switch {
-		case isOpen(e):
-			c.open[e.writer] = append(c.open[e.writer], e)
+		case f.isOpen(e.entry):
+			c.open[e.origin] = append(c.open[e.origin], e.entry)
 		case e.id >= c.floor:
-			c.found[e.id] = committed[e.id]
-		case committed[e.id]:
-			c.anchor = max(c.anchor, e.id)
+			c.found[e.entry] = f.committed[e.entry]
+		case f.committed[e.entry]:
+			c.nextAnchor = max(c.nextAnchor, e.id)
 		}
 	}
 	if c.unchecked = c.unchecked[len(entries):]; len(c.unchecked) == 0 {

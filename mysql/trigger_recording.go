@@ -52,7 +52,7 @@ type mark struct {
 
 // startRecording takes the lease and makes a cursor. It does not start the upkeep.
 func (s *server) startRecording(ctx context.Context) (*recording, error) {
-	r := &recording{cursor: cursor{server: s, found: map[int64]bool{}, open: map[uint64][]entry{}}}
+	r := &recording{cursor: cursor{server: s, found: map[entry]bool{}, open: map[origin][]entry{}}}
 	readClock := func() error {
 		return s.batch(ctx, append(s.tallySQL(), s.clockSQL()), func(results *results) {
 			r.tally = s.scanTally(results)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/mysql"
@@ -171,7 +172,12 @@ func TestOneBarrierReadsALongBacklog(t *testing.T) {
 	on(t, []*flavor{mariadb}, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
-		w := r.watch(r.openTriggers(), "t", "")
+		db := r.openTriggers()
+		mysql.SetRetention(db, time.Hour) // pruning reads rows too
+		w := r.watch(db, "t", "")
+		// An XA transaction that is over must cost nothing.
+		r.exec("XA START 'x'; INSERT INTO t VALUES (-1); DELETE FROM t; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'")
+		w.expect("-1", "-1")
 		var keys strings.Builder
 		for key := range rows {
 			fmt.Fprintln(&keys, key)
