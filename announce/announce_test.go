@@ -71,8 +71,8 @@ func TestPendingKeyIsNeitherRejectedNorCached(t *testing.T) {
 
 		time.Sleep(2 * announce.DefaultLease)
 		g.Expect(fresh, "new")
-		if r := g.Lookup(t.Context(), fresh); r.Tier != doorlist.TierLocal || p.Rows.Scans() != 2 {
-			t.Errorf("after the lease: answered by %v, after %d scans", r.Tier, p.Rows.Scans())
+		if r := g.Lookup(t.Context(), fresh); r.Tier != doorlist.TierLocal || g.Stats().Filter.Builds != 2 {
+			t.Errorf("after the lease: answered by %v, after %d builds", r.Tier, g.Stats().Filter.Builds)
 		}
 	})
 }
