@@ -64,9 +64,25 @@ func (t redisTransport) publish(ctx context.Context, channel string, frame []byt
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err := rediscall.Do(ctx, t.calls, func(client redis.UniversalClient) (int64, error) {
+		if cluster, ok := client.(*redis.ClusterClient); ok {
+			return publishInOrder(ctx, cluster, t.prefix+channel, frame)
+		}
 		return client.Publish(ctx, t.prefix+channel, frame).Result()
 	})
 	return err
+}
+
+// publishInOrder uses the node that the subscribers do. go-redis would use each
+// node in turn, and frames would overtake each other.
+func publishInOrder(ctx context.Context, cluster *redis.ClusterClient, channel string, frame []byte) (receivers int64, err error) {
+	node, err := cluster.MasterForKey(ctx, channel)
+	if err == nil {
+		receivers, err = node.Publish(ctx, channel, frame).Result()
+	}
+	if err != nil {
+		cluster.ReloadState(ctx) // in the background: a replica may have taken over
+	}
+	return receivers, err
 }
 
 func (t redisTransport) listen(ctx context.Context, receive func(string, []byte), channels ...string) {
