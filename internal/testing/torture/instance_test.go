@@ -11,7 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/fleet"
 	"github.com/doorlist-go/doorlist/internal/app/database"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
@@ -28,6 +31,7 @@ type instance struct {
 	*run
 	number  int
 	proxy   *testserver.Proxy // nil for SQLite
+	link    link
 	life    atomic.Pointer[life]
 	commits chan []int   // keys whose commit has just returned
 	busy    sync.RWMutex // read-locked by each lookup
@@ -36,6 +40,7 @@ type instance struct {
 // A life lasts from one start of an instance until it is stopped.
 type life struct {
 	guard *doorlist.Guard[string, json.RawMessage]
+	redis redis.UniversalClient // nil if there is none
 	close func()
 	// synced is a moment by which the guard has taken in every commit.
 	synced atomic.Int64
@@ -93,13 +98,22 @@ func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
 		Source: dawdling(db.Table("t", "k")), Columns: []string{"v"}, Fresh: in.fresh(), Logger: in.log.With("guard", in.number),
 	}
 	if in.cache.url != "" {
-		client, err := redisurl.Open(in.cache.url)
+		if l.redis, err = redisurl.Open(in.cache.url); err != nil {
+			return nil, err
+		}
+		closers = append(closers, l.redis.Close)
+		in.link.attach(l.redis)
+		config.Cache = rediscache.New(l.redis, rediscache.Options[json.RawMessage]{Variant: "v", Logger: config.Logger})
+		config.CacheSize = hotKeys / 8 // so that most lookups go on to Redis
+	}
+	if in.fleet {
+		f, err := fleet.New(l.redis, fleet.Options{MemberOnly: in.number == 1, Logger: config.Logger})
 		if err != nil {
 			return nil, err
 		}
-		closers = append(closers, client.Close)
-		config.Cache = rediscache.New(client, rediscache.Options[json.RawMessage]{Variant: "v", Logger: config.Logger})
-		config.CacheSize = hotKeys / 8 // so that most lookups go on to Redis
+		closers = append(closers, f.Close)
+		source := db.InFleet(f).Table("t", "k")
+		config.Source = relayedDawdler{dawdling(source), source.(doorlist.RelayedSource)}
 	}
 	if l.guard, err = doorlist.New(ctx, config); err != nil {
 		return nil, err
@@ -112,7 +126,8 @@ func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
 }
 
 // fresh reports whether every lookup of the instance must be linearizable.
-func (in *instance) fresh() bool { return in.number == 1 }
+// Of a fleet's two, one is always a member.
+func (in *instance) fresh() bool { return in.number%2 == 1 }
 
 // A dawdler holds some results back, so that writes often overtake a load.
 type dawdler struct {

@@ -53,6 +53,12 @@ func newRun(t *testing.T, s scenario, size size, seed uint64) *run {
 	if s.redis != nil {
 		r.cache, guards = s.redis(t), 3
 	}
+	if s.fleet {
+		guards, r.recovery = fleetSize, r.recovery+leaseLife
+		if !*long {
+			r.pause *= 3 // to spare the processors
+		}
+	}
 	r.createTables()
 
 	r.began, r.report = time.Now(), &report{T: t, byFault: map[string]faultFigures{}}
@@ -103,7 +109,15 @@ func (r *run) chooseFaults() []fault {
 	if r.redis != nil {
 		faults = slices.Concat(outsideDatabase(r.cache.faults), outsideDatabase(guardFaults()), []fault{{name: "table swapped", inject: swapTable}})
 	}
-	wanted, err := regexp.Compile(*only)
+	if r.fleet {
+		faults = slices.Concat(outsideDatabase(slices.Concat(openingMembers(r.cache.faults), guardFaults(), fleetFaults())),
+			[]fault{{name: "table swapped", inject: swapTable}, r.server.killed})
+	}
+	pattern := *only
+	if pattern == "" && !*long {
+		pattern = r.few
+	}
+	wanted, err := regexp.Compile(pattern)
 	r.must(err)
 	if faults = slices.DeleteFunc(faults, func(f fault) bool { return !wanted.MatchString(f.name) }); len(faults) == 0 {
 		r.Skip("no fault matches -faults")
@@ -177,6 +191,10 @@ func (r *run) recover(from string, limit time.Duration) {
 	took := r.now() - ended
 	if took > limit {
 		r.report.fail(&r.report.slowRecoveries, fmt.Errorf("the guards were live only %v after %q", took, from))
+	}
+
+	if r.fleet {
+		r.eventually("the fleet to settle", r.settled)
 	}
 
 	// A lookup that the fault caught may still fail, along with any that joined it.

@@ -19,6 +19,7 @@ type server struct {
 	ownerURL string
 	guardURL func(addr string) string
 	faults   []fault
+	killed   fault // one of them; none for SQLite
 
 	textType    string
 	foldsCase   bool   // whether textType does
@@ -84,7 +85,7 @@ func startMySQL(flavor testserver.MySQLFlavor) func(*testing.T, database.Feed) s
 			"UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
 		db := server{
 			app: s.Admin, addr: s.Addr(), ownerURL: s.AdminURL(), guardURL: s.URLAt,
-			faults:   []fault{restart(s.Process)},
+			faults: []fault{restart(s.Process)}, killed: restart(s.Process),
 			textType: "VARCHAR(20)", foldsCase: true, spellNumber: "concat('key', lpad(n, 10, '0'))",
 			numbers: "WITH digit AS " + digits + ", k AS (SELECT 100 * a.d + 10 * b.d + c.d AS n FROM digit a, digit b, digit c) " +
 				"SELECT 1000 * a.n + b.n AS n FROM k a, k b WHERE 1000 * a.n + b.n <= %d ORDER BY 1",
@@ -132,6 +133,7 @@ func startPostgres(t *testing.T, _ database.Feed) server {
 	return server{
 		app: app, addr: s.Addr(), ownerURL: s.URL("app", s.Addr(), "shop"),
 		guardURL: func(addr string) string { return s.URL("doorlist", addr, "shop") },
+		killed:   restart(s.Process),
 		faults: []fault{
 			restart(s.Process), setupRemoved(),
 			{name: "log rotated", harmless: true, inject: asAdmin("SELECT pg_switch_wal()", "CHECKPOINT")},

@@ -37,7 +37,7 @@ type size struct {
 }
 
 var (
-	shortSize = size{rows: 5000, lookups: 5000, pause: 40 * time.Millisecond, batch: 40, together: 10, recovery: patience}
+	shortSize = size{rows: 5000, lookups: 5000, pause: 40 * time.Millisecond, batch: 40, together: 13, recovery: patience}
 	longSize  = size{
 		rows: 1_000_000, lookups: 1_000_000, faults: 100, pause: 20 * time.Millisecond, batch: 160, together: 2,
 		recovery: 5 * time.Second, strict: true,
@@ -54,6 +54,9 @@ type scenario struct {
 	feed     database.Feed
 	textKeys bool // guarded by a Bloom filter, and looked up in another case
 	redis    func(*testing.T) sharedCache
+	fleet    bool // the guards are one, on that Redis
+	// few matches the only faults of the short form. A fleet takes seconds to settle after each.
+	few string
 }
 
 func scenarios() []scenario {
@@ -69,6 +72,18 @@ func scenarios() []scenario {
 		{name: "redis-single", start: mariaDB, feed: database.Log, redis: startRedis},
 		{name: "redis-sentinel", start: startPostgres, feed: database.Log, redis: startSentinel},
 		{name: "redis-cluster", start: startSQLite, feed: database.Triggers, textKeys: true, redis: startCluster},
+		{
+			name: "fleet-single", start: mariaDB, feed: database.Log, textKeys: true, redis: startRedis, fleet: true,
+			few: "Redis killed|reader paused|messages lost|table swapped",
+		},
+		{
+			name: "fleet-sentinel", start: startPostgres, feed: database.Log, redis: startSentinel, fleet: true,
+			few: "failed over|reader killed",
+		},
+		{
+			name: "fleet-cluster", start: mariaDB, feed: database.Triggers, redis: startCluster, fleet: true,
+			few: "Redis hung|reader paused|both readers killed",
+		},
 	}
 }
 
