@@ -73,7 +73,10 @@ func (s *Server) Guard(ctx context.Context) error {
 		return err
 	}
 	s.guarding = true
-	s.logWarnings(db)
+	// The checks read keys and the log, which a member leaves to its readers.
+	if s.tables.All()[0].Guard.Stats().Fleet.Role != "member" {
+		s.logWarnings(db)
+	}
 	return nil
 }
 
