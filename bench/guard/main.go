@@ -76,6 +76,7 @@ func run(ctx context.Context, r *report.Report) (err error) {
 		func() error { return withTable(ctx, l, sparseIDs(), []string{"connections", "sweep"}, upkeep) },
 		func() error { return triggerWriters(ctx, l) },
 		func() error { return schemas(ctx, l) },
+		func() error { return fleets(ctx, l) },
 		func() error { return startUps(ctx, l) },
 		func() error { return wide(ctx, l) },
 	} {
