@@ -76,7 +76,8 @@ func (p *process) status(ctx context.Context) (s httpapi.Status, err error) {
 		return s, err
 	}
 	defer response.Body.Close()
-	return s, json.NewDecoder(response.Body).Decode(&s)
+	err = json.NewDecoder(response.Body).Decode(&s)
+	return s, err
 }
 
 // liveWithout fails unless the process is live, on another reader than the given one.
