@@ -92,29 +92,37 @@ func (s schema) measure(ctx context.Context, l *lab, lone string) error {
 	if err := errors.Join(install(ctx, db, append(s.tables, lone)...), db.Close()); err != nil {
 		return err
 	}
-	var starts, idles []float64
-	flooded := func(tables []string, starts, idles *[]float64) report.Trial {
-		return func() (cost float64, err error) {
-			began := time.Now()
-			err = s.withGuards(ctx, tables, func(gets []getter[string]) error {
-				*starts = append(*starts, time.Since(began).Seconds())
-				err := floodTables(ctx, l.trial/5, gets...) // the server plans its queries
-				cost = s.cpu(func() { err = errors.Join(err, floodTables(ctx, l.trial, gets...)) })
-				if idles != nil {
-					*idles = append(*idles, s.cpu(func() { time.Sleep(2 * l.trial) }))
-				}
-				return err
-			})
-			return cost, err
-		}
+	// The guards start once: to interleave the two sides would take minutes.
+	var start, idle float64
+	var many, one []float64
+	began := time.Now()
+	err = s.withGuards(ctx, s.tables, func(gets []getter[string]) (err error) {
+		start = time.Since(began).Seconds()
+		many, err = l.Medians(s.flood(ctx, l, gets))
+		idle = s.cpu(func() { time.Sleep(4 * l.trial) })
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	m, err := l.Medians(flooded(s.tables, &starts, &idles), flooded([]string{lone}, new([]float64), nil))
+	err = s.withGuards(ctx, []string{lone}, func(gets []getter[string]) (err error) {
+		one, err = l.Medians(s.flood(ctx, l, gets))
+		return err
+	})
 	if err == nil {
-		l.Compare(report.Row{Name: s.name + ", flood", Unit: "% of a core", Ours: m[0], Peer: "one table", Theirs: m[1]}, report.AtMost(2))
-		l.Bound(s.name+", idle", "% of a core", report.Median(idles), report.AtMost(2))
-		l.Bound(s.name+", start", "s", report.Median(starts), report.AtMost(3))
+		l.Compare(report.Row{Name: s.name + ", flood", Unit: "% of a core", Ours: many[0], Peer: "one table", Theirs: one[0]}, report.AtMost(2))
+		l.Bound(s.name+", idle", "% of a core", idle, report.AtMost(2))
+		l.Bound(s.name+", start", "s", start, report.AtMost(3))
 	}
 	return err
+}
+
+// flood returns a trial of what a light flood costs the server.
+func (s schema) flood(ctx context.Context, l *lab, gets []getter[string]) report.Trial {
+	return func() (cost float64, err error) {
+		cost = s.cpu(func() { err = floodTables(ctx, l.trial, gets...) })
+		return cost, err
+	}
 }
 
 // cpu returns the share of a core that the server used during work, in per cent.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	driver "github.com/go-sql-driver/mysql"
 	"golang.org/x/sync/errgroup"
@@ -58,19 +59,25 @@ func triggerWriters(ctx context.Context, l *lab) error {
 			})
 		}
 	}
-	m, err := l.Medians(func() (float64, error) {
-		g, err := liveGuard(ctx, config[string]{Source: db.Table("triggered", "id")})
-		if err != nil {
-			return 0, err
+	// A flood's barriers take processor time from the writers, whatever they write to.
+	beside := func(flood time.Duration, table string) report.Trial {
+		return func() (float64, error) {
+			g, err := liveGuard(ctx, config[string]{Source: db.Table("triggered", "id")})
+			if err != nil {
+				return 0, err
+			}
+			defer g.Close()
+			var flooding errgroup.Group
+			flooding.Go(func() error { return floodTables(ctx, flood, g.Get) })
+			rate, err := write(table)()
+			return rate, errors.Join(err, flooding.Wait())
 		}
-		defer g.Close()
-		var flood errgroup.Group
-		flood.Go(func() error { return floodTables(ctx, 2*l.trial, g.Get) })
-		rate, err := write("triggered")()
-		return rate, errors.Join(err, flood.Wait())
-	}, write("plain"))
+	}
+	m, err := l.Medians(write("plain"), beside(0, "triggered"), beside(2*l.trial, "triggered"), beside(2*l.trial, "plain"))
 	if err == nil {
-		l.Compare(report.Row{Name: name, Unit: "commits/s", Ours: m[0], Peer: "no triggers", Theirs: m[1]}, report.AtLeast(0.6))
+		l.Compare(report.Row{Name: name, Unit: "commits/s", Ours: m[1], Peer: "no triggers", Theirs: m[0]}, report.AtLeast(0.6))
+		l.Compare(report.Row{Name: name + ", in a flood", Unit: "commits/s", Ours: m[2], Peer: "no triggers, no flood", Theirs: m[0]}, report.AtLeast(0.6))
+		l.Compare(report.Row{Name: name + ", both in a flood", Unit: "commits/s", Ours: m[2], Peer: "no triggers", Theirs: m[3]}, report.AtLeast(0.6))
 		l.Bound(name, "deadlocks", float64(deadlocks.Load()), report.AtMost(0))
 	}
 	return err
