@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,11 +17,13 @@ import (
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/fleet"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/internal/testing/announcetest"
 	"github.com/doorlist-go/doorlist/internal/testing/testredis"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/mysql"
 	"github.com/doorlist-go/doorlist/postgres"
 	"github.com/doorlist-go/doorlist/rediscache"
+	"github.com/doorlist-go/doorlist/sqlite"
 )
 
 type product struct{ Name string }
@@ -28,8 +31,9 @@ type product struct{ Name string }
 // A deployment is a database with the tables products and brands, and a Redis.
 type deployment struct {
 	*testing.T
-	app   *sql.DB
-	redis string
+	app        *sql.DB
+	redis      string
+	noAccounts bool
 	// open connects with the right to follow the database, or with SELECT alone.
 	open func(follows bool) (table func(name string) fleet.Source)
 }
@@ -66,7 +70,7 @@ func (d deployment) start(follows bool, table string) instance {
 	source, quiet := d.open(follows)(table), slog.New(slog.DiscardHandler)
 	client, err := redisurl.Open(d.redis)
 	closeLater(d.T, client, err)
-	f, err := fleet.New(client, fleet.Options{Logger: quiet})
+	f, err := fleet.New(client, fleet.Options{Logger: quiet, MemberOnly: !follows && d.noAccounts})
 	closeLater(d.T, f, err)
 	guard, err := doorlist.New(d.Context(), doorlist.Config[string, product]{
 		Source: fleet.Table(f, source), Fresh: true, Logger: quiet,
@@ -96,7 +100,7 @@ func (d deployment) readOwnWrites(stage string, i instance) {
 	d.Helper()
 	for n := range 20 {
 		key := fmt.Sprint(stage, n)
-		d.exec("INSERT INTO products VALUES ('"+key+"', 'new')", "UPDATE products SET name = '"+key+"' WHERE sku = 'first'")
+		d.exec("INSERT INTO products (sku, name) VALUES ('"+key+"', 'new')", "UPDATE products SET name = '"+key+"' WHERE sku = 'first'")
 		_, hidden := i.Get(d.Context(), key)
 		if first, err := i.Get(d.Context(), "first"); errors.Join(hidden, err) != nil || first.Name != key {
 			d.Fatalf("%s: the new row gave %v, and the updated one %v, %v", key, hidden, first, err)
@@ -114,7 +118,7 @@ func (d deployment) run(breakRedis func(whileDown func())) (member instance) {
 	d.await("it sees the whole fleet", member, func() bool { s := member.Stats().Fleet; return s.Readers == 2 && s.Size == 4 })
 	d.readOwnWrites("live", member)
 
-	d.exec("ALTER TABLE products ALTER COLUMN name DROP DEFAULT", "TRUNCATE products", "INSERT INTO products VALUES ('first', 'old')")
+	d.exec("ALTER TABLE products ADD COLUMN price int", "DELETE FROM products", "INSERT INTO products (sku, name) VALUES ('first', 'old')")
 	d.readOwnWrites("altered", member)
 	d.awaitLive(member, readers[0], readers[1])
 
@@ -219,4 +223,28 @@ func TestPostgresThroughPgBouncer(t *testing.T) {
 	if err := pooled.SQL().QueryRowContext(ctx, "SELECT current_setting($1)", "row_security").Scan(&setting); err != nil || setting != "off" {
 		t.Errorf("a Load has row_security %q: %v", setting, err)
 	}
+}
+
+func TestSQLiteOnSentinel(t *testing.T) {
+	t.Parallel()
+	ctx, group, path := t.Context(), announcetest.Sentinel(t), filepath.Join(t.TempDir(), "shop.db")
+	app, err := sql.Open("sqlite", "file:"+path+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)")
+	open := func() *sqlite.DB {
+		db, err := sqlite.Open(ctx, "sqlite:"+path)
+		return closeLater(t, db, err)
+	}
+	d := deployment{T: t, app: closeLater(t, app, err), redis: group.URL(), noAccounts: true, open: func(bool) func(string) fleet.Source {
+		db := open()
+		return func(name string) fleet.Source { return sqlite.Table[string](db, name, "") }
+	}}
+	d.createTables()
+	owner := open()
+	for _, table := range []string{"products", "brands"} {
+		plan, err := owner.PlanSetup(ctx, table, "")
+		testserver.Require(t, errors.Join(err, owner.Apply(ctx, plan)))
+	}
+	d.run(func(whileDown func()) {
+		announcetest.FailOver(t, group)
+		whileDown()
+	})
 }
