@@ -120,6 +120,7 @@ func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) {
 		}
 
 		g.metrics.noteSweep(clock)
+		e.buildFailure.Store(nil)
 		g.metrics.builds.Add(1)
 		g.log.Info("the guard is live", "scan", time.Since(began).Round(time.Millisecond))
 		select {

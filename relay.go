@@ -25,6 +25,9 @@ type Addressable interface {
 	Describer
 	// Address makes no query.
 	Address() Address
+	// Server changes when the source finds its rows on another server, or on one
+	// that it no longer trusts. It makes no query.
+	Server() string
 	// Sibling returns the source of another table on the same [Database].
 	Sibling(Address) Source[string]
 }
@@ -72,6 +75,8 @@ type Progress struct {
 	// Builds is 0 until the subscription has a filter, and grows with each new one.
 	Builds        uint64
 	Lag, SweepAge time.Duration
+	// Failure says why the last build failed, if it did.
+	Failure string
 }
 
 // FleetStats describes a process's place in a fleet.
@@ -101,6 +106,9 @@ func (s sink[K, V]) Contradicted() {
 func (s sink[K, V]) Progress() Progress {
 	now, m := s.life.db.now(), &s.guard.metrics
 	p := Progress{Lag: s.life.lag(now)}
+	if err := s.life.buildFailure.Load(); err != nil {
+		p.Failure = (*err).Error()
+	}
 	if s.life.built.Load() {
 		p.Builds, p.SweepAge = m.builds.Load(), now-time.Duration(m.sweptAt.Load())
 	}

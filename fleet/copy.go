@@ -7,6 +7,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/core/wait"
@@ -24,7 +26,7 @@ var errCopyEnded = errors.New("the copy of the filter was cut short")
 // CopyFilter implements [doorlist.RelayedSubscription].
 func (s *subscription) CopyFilter(ctx context.Context, rescan bool) (io.Reader, error) {
 	if rescan {
-		s.source.fleet.tellReaders(s.session.reader, message{kind: rebuild, data: toJSON(s.source.inner.Address())})
+		offer(s.source.fleet.hints, hint{s.session.reader, message{kind: rebuild, data: toJSON(s.source.inner.Address())}})
 	}
 	reply, err := s.session.ask(ctx, message{kind: askCopy, ref: s.ref, n: flag(rescan)}, nil)
 	return &download{ctx: ctx, sub: s, ref: reply.ref}, err
@@ -102,14 +104,39 @@ func (r *reader) continueCopy(q request) {
 	offer(u.asks, q)
 }
 
-func (u *upload) run(rel *relay, t *tee, rescan bool) (err error) {
+// awaitBuild waits for the reader's first scan or a new one, while the member
+// keeps asking and the scans do not fail.
+func (u *upload) awaitBuild(rel *relay, t *tee, rescan bool) error {
+	ctx, cancel := context.WithCancel(u.ctx)
+	var rebuilding sync.WaitGroup
+	defer rebuilding.Wait()
+	defer cancel()
+	var rebuilt atomic.Bool
 	if rescan {
-		err = rel.rebuild(u.ctx)
+		rebuilding.Go(func() { rebuilt.Store(rel.rebuild(ctx) == nil) })
 	}
-	for u.build = t.sink.Progress().Builds; err == nil && u.build == 0; u.build = t.sink.Progress().Builds {
-		err = wait.Sleep(u.ctx, buildPoll)
+	for asked := time.Now(); time.Since(asked) < copyPatience; {
+		due := !rescan || rebuilt.Load()
+		p := t.sink.Progress()
+		if u.build = p.Builds; due && u.build > 0 {
+			return nil
+		}
+		for len(u.asks) > 1 || len(u.asks) > 0 && p.Failure != "" { // the last is kept for its chunk
+			if q := <-u.asks; p.Failure != "" {
+				q.fail(errors.New(p.Failure))
+				return errCopyEnded
+			}
+			asked = time.Now()
+		}
+		if err := wait.Sleep(ctx, buildPoll); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	return errCopyEnded
+}
+
+func (u *upload) run(rel *relay, t *tee, rescan bool) error {
+	if err := u.awaitBuild(rel, t, rescan); err != nil {
 		return err
 	}
 	w := bufio.NewWriterSize(u, frameSize)

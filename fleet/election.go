@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -33,6 +34,7 @@ type standing struct {
 	Leased bool
 	Lag    time.Duration
 	Size   int
+	Failed []doorlist.Address // the tables that it cannot follow
 
 	heard time.Time
 }
@@ -110,7 +112,11 @@ func (f *Fleet) awaitsSuccessor() bool {
 // prove waits until the reader follows a table.
 func (r *reader) prove() error {
 	f := r.fleet
-	for began := time.Now(); ; {
+	for began, renewed := time.Now(), time.Now(); ; {
+		if time.Since(renewed) > tick { // or others would begin too, and take the server's slots
+			_, _ = f.transport.lease(f.ctx, r.id) // it is only a hint
+			renewed = time.Now()
+		}
 		s, err := r.survey(false)
 		_, refused := errors.AsType[*setup.RefusalError](err)
 		switch {
@@ -133,13 +139,19 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 	r.greet(r.fleet.id, r.fleet.addresses())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.members, func(_ string, heard time.Time) bool { return time.Since(heard) > 3*helloEvery })
+	maps.DeleteFunc(r.members, func(_ string, p peer) bool { return time.Since(p.heard) > keepTable })
+	for _, p := range r.members {
+		s.Size += int(flag(time.Since(p.heard) <= 3*helloEvery))
+	}
 	failed, building := 0, 0
 	s.Lag = maxLag
 	for address, rel := range r.relays {
 		t, err := rel.tee.Load(), rel.failure.Load()
 		if err != nil {
 			obstacle, failed = *err, failed+1
+			if t == nil || t.sink.Progress().Lag >= maxLag {
+				s.Failed = append(s.Failed, address)
+			}
 		} else if t == nil || t.sink.Progress().Builds == 0 {
 			building++
 		}
@@ -158,6 +170,6 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 	if failed < len(r.relays) {
 		obstacle = nil
 	}
-	s.Built, s.Size = s.following() && building == 0, len(r.members)
+	s.Built = s.following() && building == 0
 	return s, obstacle
 }

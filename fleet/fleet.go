@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/time/rate"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/redis/redisnode"
@@ -22,9 +21,6 @@ import (
 
 const (
 	roleReader, roleMember = "reader", "member"
-
-	// maxHints bounds the calls of Invalidate and Rebuild that wait for Redis.
-	maxHints = 1 << 14
 
 	handover = 10 * time.Second
 )
@@ -58,11 +54,11 @@ type Fleet struct {
 	origin    addressable
 	database  *doorlist.Database
 
-	reader    atomic.Pointer[reader]  // nil on a member
-	session   atomic.Pointer[session] // nil with no reader
-	wake      chan struct{}           // when there may be a session to end or begin
-	hints     chan []byte
-	overflows rate.Sometimes
+	reader        atomic.Pointer[reader]  // nil on a member
+	session       atomic.Pointer[session] // nil with no reader
+	wake          chan struct{}           // when there may be a session to end or begin
+	hints         chan hint
+	invalidations atomic.Uint64 // the number of the last
 
 	mu      sync.Mutex
 	tables  []doorlist.Address
@@ -89,7 +85,7 @@ func newFleet(connect func(database string) transport, options Options) *Fleet {
 	host, _ := os.Hostname() // it only helps a person to tell processes apart
 	f := &Fleet{
 		id: host + "-" + rand.Text()[:12], memberOnly: options.MemberOnly, log: cmp.Or(options.Logger, slog.Default()), connect: connect,
-		wake: make(chan struct{}, 1), hints: make(chan []byte, maxHints), overflows: rate.Sometimes{Interval: time.Minute},
+		wake: make(chan struct{}, 1), hints: make(chan hint, maxHints),
 		beacons: map[string]standing{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())

@@ -107,12 +107,18 @@ func (f *Fleet) review() {
 	}
 
 	readers := f.readers()
-	rank := func(id string) uint64 {
-		return 4*flag(readers[id].following()) + 2*flag(readers[id].Built) + flag(isOwn(id))
+	failed := func(id string) (n int) {
+		for _, address := range readers[id].Failed {
+			n += int(flag(slices.Contains(f.addresses(), address)))
+		}
+		return n
+	}
+	rank := func(id string) []int {
+		return []int{int(flag(readers[id].following())), -failed(id), int(flag(readers[id].Built)), int(flag(isOwn(id)))}
 	}
 	best := ""
 	for id := range readers { // in random order, which spreads the members
-		if best == "" || rank(id) > rank(best) {
+		if best == "" || slices.Compare(rank(id), rank(best)) > 0 {
 			best = id
 		}
 	}
@@ -120,10 +126,11 @@ func (f *Fleet) review() {
 		return
 	}
 	if s != nil {
-		// A move costs the local cache, so it takes a reader that has lost its database,
+		// A move costs the local cache, so it takes a reader that has lost its database or a table,
 		// one in this process, which needs no Redis, or one that saves waiting for a scan.
 		current, heard := readers[s.reader]
-		cutOff := heard && !current.following() && readers[best].Lag < maxLag/3 // and not both, in turn
+		worse := !current.following() || readers[best].Built && failed(best) < failed(s.reader)
+		cutOff := heard && worse && readers[best].Lag < maxLag/3 // and not both, in turn
 		home := isOwn(best) && readers[best].Built
 		sooner := heard && !current.Built && readers[best].Built && !s.copied.Load()
 		if best == s.reader || !cutOff && !home && !sooner {
@@ -191,42 +198,5 @@ func (f *Fleet) note(obstacle *error, what string, err error) {
 	defer f.mu.Unlock()
 	if *obstacle = nil; err != nil {
 		*obstacle = fmt.Errorf("%s: %w", what, redisnode.Explain(err))
-	}
-}
-
-// tellReaders queues a hint for all readers.
-func (f *Fleet) tellReaders(from string, m message) {
-	const maxIDs = 4096
-	if len(m.ids) > maxIDs {
-		for ids := range slices.Chunk(m.ids, maxIDs) {
-			m.ids = ids
-			f.tellReaders(from, m)
-		}
-	} else if !offer(f.hints, single(from, m)) {
-		f.overflows.Do(func() { f.log.Warn("Redis is too slow: a call of Invalidate or Rebuild will not reach the fleet") })
-	}
-}
-
-// speak says hello, and publishes each hint once Redis takes it.
-func (f *Fleet) speak() {
-	for ticker := time.NewTicker(helloEvery); ; {
-		err := f.transport.publish(f.ctx, toReaders, single(f.id, message{kind: hello, data: toJSON(f.addresses())}))
-		f.note(&f.cannotPublish, "it cannot publish to Redis", err)
-		for due := false; !due; {
-			select {
-			case hint := <-f.hints:
-				for f.transport.publish(context.WithoutCancel(f.ctx), toReaders, hint) != nil {
-					if wait.Sleep(f.ctx, tick) != nil {
-						return
-					}
-				}
-			case <-ticker.C:
-				due = true
-			case <-f.ctx.Done():
-				if len(f.hints) == 0 {
-					return
-				}
-			}
-		}
 	}
 }

@@ -42,8 +42,8 @@ const (
 
 	// Hints.
 	beacon     // from a reader to all: data is its standing
-	hello      // to all readers: data is the addresses of the sender's tables
-	invalidate // to all readers: ids of the table whose address is data
+	hello      // to all readers: data is the addresses of the sender's tables, and n its last invalidation
+	invalidate // to all readers: number n has ids of the table whose address is data
 	rebuild    // to all readers but the one in from: data is an address
 
 	kinds

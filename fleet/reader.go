@@ -27,6 +27,7 @@ const (
 type reader struct {
 	fleet             *Fleet
 	id                string
+	began             time.Time
 	stream            *stream
 	barriers, settles chan request
 	ctx               context.Context
@@ -36,7 +37,7 @@ type reader struct {
 	mu      sync.Mutex
 	relays  map[doorlist.Address]*relay
 	uploads map[uint64]*upload
-	members map[string]time.Time // when each last said hello
+	members map[string]peer
 }
 
 // A request is a member's message, with the way back.
@@ -60,9 +61,9 @@ func (q request) fail(err error) {
 
 func startReader(f *Fleet, id string) *reader {
 	r := &reader{
-		fleet: f, id: id, stream: &stream{reader: id, wake: make(chan struct{}, 1)},
+		fleet: f, id: id, began: time.Now(), stream: &stream{reader: id, wake: make(chan struct{}, 1)},
 		barriers: make(chan request, maxWaiting), settles: make(chan request, maxWaiting),
-		relays: map[doorlist.Address]*relay{}, uploads: map[uint64]*upload{}, members: map[string]time.Time{},
+		relays: map[doorlist.Address]*relay{}, uploads: map[uint64]*upload{}, members: map[string]peer{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	db, receive := f.origin.Database(), each(r.receive)
@@ -111,7 +112,11 @@ func (r *reader) handle(from string, q request) {
 		r.continueCopy(q)
 	case hello:
 		addresses, _ := fromJSON[[]doorlist.Address](q.data)
+		r.checkInvalidations(from, q.n, addresses)
 		r.greet(from, addresses)
+	case invalidate:
+		r.countInvalidation(from, q.n)
+		r.handleForTable(q)
 	default:
 		r.handleForTable(q)
 	}
@@ -188,7 +193,7 @@ func (r *reader) greet(member string, addresses []doorlist.Address) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	r.members[member] = time.Now()
+	r.members[member] = peer{time.Now(), r.members[member].invalidations}
 	for _, address := range addresses {
 		r.relay(address)
 	}

@@ -15,7 +15,10 @@ import (
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A closed client goes on dialling for a second.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"))
+}
 
 // A rig is a fleet on a table and a network in memory.
 type rig struct {

@@ -17,8 +17,9 @@ import (
 const firstResend, lastResend = 50 * time.Millisecond, 400 * time.Millisecond
 
 var (
-	errGap  = errors.New("a message from the fleet's reader was lost")
-	errLeft = errors.New("the fleet's reader has left")
+	errGap      = errors.New("a message from the fleet's reader was lost")
+	errFailover = errors.New("this process now reads another server than when it joined its reader")
+	errLeft     = errors.New("the fleet's reader has left")
 )
 
 // A session is one unbroken run of one reader's stream, as a member receives it.
@@ -27,7 +28,8 @@ type session struct {
 	send   func(message)
 	ctx    context.Context // ends after all subscriptions have been told of their loss
 	cancel context.CancelCauseFunc
-	copied atomic.Bool // a filter has come
+	server atomic.Pointer[string] // where this process read rows when the first guard joined
+	copied atomic.Bool            // a filter has come
 
 	mu            sync.Mutex
 	next          uint64    // the number that is due, or 0 before the first frame
@@ -172,6 +174,14 @@ func (s *session) idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.subscriptions) == 0
+}
+
+// keepTo ends the session if this process has moved to another server, since the
+// reader may still follow the old one.
+func (s *session) keepTo(server string) {
+	if s.server.CompareAndSwap(nil, &server); *s.server.Load() != server {
+		s.end(errFailover)
+	}
 }
 
 func (s *session) silentFor() time.Duration {

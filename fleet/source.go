@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/doorlist-go/doorlist"
 )
@@ -38,7 +37,7 @@ func Table(f *Fleet, source Source) Source {
 	if err := f.add(inner); err != nil {
 		return unfit{source.Database(), err}
 	}
-	return &table{fleet: f, inner: inner, describes: rate.Sometimes{Interval: describeEvery}}
+	return &table{fleet: f, inner: inner}
 }
 
 type addressable interface {
@@ -62,9 +61,9 @@ func (u unfit) Read(context.Context, doorlist.Query, func(doorlist.Row) error) e
 
 // A table is a member's source.
 type table struct {
-	fleet     *Fleet
-	inner     addressable
-	describes rate.Sometimes
+	fleet    *Fleet
+	inner    addressable
+	unjoined atomic.Pointer[description] // of the last Follow, if it found no reader
 }
 
 func (t *table) Database() *doorlist.Database { return t.fleet.database }
@@ -82,7 +81,7 @@ func (t *table) Read(ctx context.Context, query doorlist.Query, each func(doorli
 }
 
 func (t *table) Invalidate(ids []doorlist.ID) {
-	t.fleet.tellReaders(t.fleet.id, message{kind: invalidate, ids: ids, data: toJSON(t.inner.Address())})
+	t.fleet.invalidate(t.inner.Address(), ids)
 }
 
 func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
@@ -91,13 +90,18 @@ func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscr
 	if sub.sink, ok = sink.(doorlist.RelaySink); !ok {
 		return nil, errors.New("only a guard can follow a fleet's table")
 	}
+	ours := t.describe(ctx)
+	if sub.table = ours.table; ours.err != nil {
+		return nil, ours.err
+	}
 	theirs, err := sub.join(ctx)
 	if err != nil {
-		t.describes.Do(func() { _, _ = t.Describe(ctx) }) // the reason to report is err
+		t.unjoined.Store(ours)
 		return nil, err
 	}
 	// A later change to the table ends the subscription, as it does the reader's.
-	if sub.table, err = t.Describe(ctx); err == nil && fingerprint(sub.table) != theirs {
+	t.unjoined.Store(nil)
+	if sub.session.keepTo(ours.server); fingerprint(sub.table) != theirs {
 		err = fmt.Errorf("the fleet's reader has the table %s, and this process has %s: "+
 			"if those are different databases, give each fleet a Prefix of its own", theirs, fingerprint(sub.table))
 	}
@@ -108,6 +112,27 @@ func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscr
 		return nil, err
 	}
 	return sub, nil
+}
+
+// A description is the outcome of Describe, with where and when it was made.
+type description struct {
+	table  doorlist.Table
+	err    error
+	server string
+	made   time.Time
+}
+
+// describe asks the database, unless the table is only waiting for a reader.
+func (t *table) describe(ctx context.Context) *description {
+	if d := t.unjoined.Load(); d != nil && time.Since(d.made) < describeEvery {
+		return d
+	}
+	for {
+		d := &description{server: t.inner.Server(), made: time.Now()}
+		if d.table, d.err = t.Describe(ctx); d.err != nil || d.server == t.inner.Server() {
+			return d
+		}
+	}
 }
 
 // fingerprint is equal for two descriptions only if they are of one table, and give
@@ -222,7 +247,7 @@ func (f feed) CatchUp(ctx context.Context) error {
 		return nil
 	}
 	_, err := s.ask(ctx, message{kind: askCatchUp, n: flag(f.fleet.database.Looping())}, nil)
-	if s.ctx.Err() != nil {
+	if s.keepTo(f.fleet.origin.Server()); s.ctx.Err() != nil {
 		return nil // every sink has been told of its loss, which is all that a barrier then promises
 	}
 	return err

@@ -11,3 +11,11 @@ func (s source) Address() doorlist.Address {
 func (s source) Sibling(a doorlist.Address) doorlist.Source[string] {
 	return Table[string](s.db, a.Table, a.Key)
 }
+
+// Server implements [doorlist.Addressable].
+func (s source) Server() string {
+	if t := s.db.server.primary.term(); s.db.server.primary.serves(t) {
+		return t.identity
+	}
+	return ""
+}

@@ -11,3 +11,9 @@ func (src source) Address() doorlist.Address {
 func (src source) Sibling(a doorlist.Address) doorlist.Source[string] {
 	return Table[string](src.db, a.Table, a.Key)
 }
+
+// Server implements [doorlist.Addressable].
+func (src source) Server() string {
+	s := src.db.server.Load()
+	return s.system + " " + s.pulse
+}

@@ -11,3 +11,6 @@ func (s *source) Address() doorlist.Address {
 func (s *source) Sibling(a doorlist.Address) doorlist.Source[string] {
 	return &source{db: s.db, table: a.Table, key: a.Key, uuids: a.UUIDs}
 }
+
+// Server implements [doorlist.Addressable]. A reader is on the same host, and sees the same file.
+func (*source) Server() string { return "" }

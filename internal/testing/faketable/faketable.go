@@ -302,3 +302,6 @@ func (*Feed) Address() doorlist.Address { return doorlist.Address{Database: "fak
 
 // Sibling implements [doorlist.Addressable]. A feed has only the one table.
 func (f *Feed) Sibling(doorlist.Address) doorlist.Source[string] { return f }
+
+// Server implements [doorlist.Addressable].
+func (*Feed) Server() string { return "" }
