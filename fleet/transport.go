@@ -67,7 +67,10 @@ func (t redisTransport) publish(ctx context.Context, channel string, frame []byt
 		if cluster, ok := client.(*redis.ClusterClient); ok {
 			return publishInOrder(ctx, cluster, t.prefix+channel, frame)
 		}
-		return client.Publish(ctx, t.prefix+channel, frame).Result()
+		// A Cluster's client would spread the frames over its nodes, and they would overtake each other.
+		cmd := redis.NewIntCmd(ctx, "publish", t.prefix+channel, frame)
+		cmd.SetFirstKeyPos(1)
+		return 0, client.Process(ctx, cmd)
 	})
 	return err
 }
