@@ -32,8 +32,9 @@ import (
 type DB struct {
 	options        options
 	config         *pgx.ConnConfig
-	pooled         bool  // the URL leads to a pooler
-	control        *pool // the feed's queries, checks and scans
+	pooled         bool          // the URL leads to a pooler
+	control        *pool         // the feed's queries, checks and scans
+	examining      chan struct{} // see [DB.turnToExamine]
 	loads          *pool
 	server         atomic.Pointer[server] // replaced only when the URL leads to another
 	cases          atomic.Pointer[caseTable]
@@ -127,6 +128,7 @@ func open(ctx context.Context, url string, pooled bool, opts []Option) (*DB, err
 		controlConns-- // for the stream
 	}
 	db.control = db.newPool(controlConfig(db.config), controlConns, db.admitControl)
+	db.examining = make(chan struct{}, max(1, controlConns-1))
 	db.control.recovered = db.severLoads
 	db.loads = db.newPool(db.config, db.options.limits.Loads(), db.admitLoad)
 	db.database = doorlist.NewDatabaseWithLimits(db.feed, db.options.limits)

@@ -28,6 +28,11 @@ func (src source) Database() *doorlist.Database { return src.db.database }
 // Describe implements [doorlist.Describer].
 func (src source) Describe(ctx context.Context) (doorlist.Table, error) {
 	db := src.db
+	done, err := db.turnToExamine(ctx)
+	if err != nil {
+		return doorlist.Table{}, err
+	}
+	defer done()
 	t, err := db.describe(ctx, src.name, src.key)
 	if err != nil {
 		return doorlist.Table{}, err
@@ -75,10 +80,26 @@ func (src source) history() *history {
 	return h.(*history)
 }
 
+// turnToExamine makes tables that start together queue here. In the pool their
+// wait would hold up barriers, and be taken for a dead network.
+func (db *DB) turnToExamine(ctx context.Context) (done func(), _ error) {
+	select {
+	case db.examining <- struct{}{}:
+		return func() { <-db.examining }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // examine takes the fingerprint before it checks the table, so that DDL is
 // either seen by the checks or found by a later barrier.
 func (src source) examine(ctx context.Context) (*subscription, error) {
 	db := src.db
+	done, err := db.turnToExamine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	for {
 		first, err := db.describe(ctx, src.name, src.key)
 		if err != nil {
