@@ -21,6 +21,6 @@ func (s *server) explainLock(ctx context.Context, name string, err error) error 
 	if s.admin.QueryRowContext(ctx, oldest+" LIMIT 1").Scan(&connection, &began) == nil { // it needs PROCESS
 		detail += fmt.Sprintf("; the oldest transaction is that of connection %s, open since %s", connection, began)
 	}
-	return problem{"locks", detail, "let it finish, or end it; an administrator can find it with SHOW FULL PROCESSLIST; " +
+	return problem{"locks", detail, "-- Let it finish, or end it. An administrator can find it with:\nSHOW FULL PROCESSLIST;\n" +
 		"SELECT trx_mysql_thread_id, trx_started FROM information_schema.innodb_trx ORDER BY trx_started;"}
 }

@@ -83,7 +83,7 @@ func (s *server) readParents(ctx context.Context, db sqldb.Querier, t *table) ([
 		if key.writes(t.key) {
 			return nil, problem{"foreign keys",
 				fmt.Sprintf("the constraint %s can change the key %s, and no feed sees a cascade", key.name, quote(t.key.name)),
-				fmt.Sprintf("ALTER TABLE %s DROP FOREIGN KEY %s; then add it again with ON UPDATE RESTRICT", t.name, key.name)}
+				fmt.Sprintf("-- Drop the constraint, and add it again with ON UPDATE RESTRICT. This shows its definition:\nSHOW CREATE TABLE %s;", t.name)}
 		}
 	}
 	var parents []parent

@@ -24,6 +24,8 @@ func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, er
 	}
 	if p, ok := errors.AsType[problem](err); ok {
 		r.Refuse(p.check, p.detail, p.fix)
+	} else if several, ok := errors.AsType[problems](err); ok {
+		r = append(r, several.report()...)
 	} else if err != nil && setup.Refusal(r) == nil { // a refusal may be its cause, and has the fix
 		return nil, err
 	}
@@ -133,8 +135,9 @@ func (s *server) checkRole(ctx context.Context, r *sqldb.Report) (map[string]str
 		r.RefuseServer("server", "it is read-only, so it may be a replica that lacks rows", "point the URL at the primary")
 	case found == hasSource:
 		r.RefuseServer("server", "it is a replica, running or stopped, so it may lack rows that exist",
-			"point the URL at the primary; or, if every write is made here, as on the active side of an active/passive pair, "+
-				"add sole-writer=true to the URL; or, if this server has been promoted and will never replicate again, "+reset)
+			"-- Either point the URL at the primary,\n"+
+				"-- or, if every write is made here, as on the active side of an active/passive pair, add sole-writer=true to the URL,\n"+
+				"-- or, only if this server has been promoted and will never replicate again, run:\n-- "+reset)
 	case multiPrimary(settings):
 		r.RefuseServer("server", "it is one of several primaries, and may lack rows that another has committed", "guard a database that has one primary")
 	case found == hiddenSource:
@@ -171,7 +174,7 @@ func (b *binlog) checkServer(ctx context.Context, settings map[string]string, r 
 	}
 	if format, ok := settings["binlog_format"]; ok && format != "ROW" {
 		r.RefuseServer("binlog format", "it is "+format+", which logs statements and not the keys that they write",
-			"SET GLOBAL binlog_format = 'ROW'; then reconnect the application, and add binlog_format = ROW under [mysqld]"+orTriggers)
+			"SET GLOBAL binlog_format = 'ROW';\n-- Then reconnect the application, and add binlog_format = ROW under [mysqld]."+orTriggersAfterSQL)
 	} else {
 		r.Pass("binlog format", "ROW")
 	}
@@ -186,7 +189,10 @@ func (b *binlog) checkServer(ctx context.Context, settings map[string]string, r 
 	return b.checkAccess(ctx, r)
 }
 
-const orTriggers = "; or use the trigger feed (--feed triggers)"
+const (
+	orTriggers         = ", or use the trigger feed (--feed triggers)"
+	orTriggersAfterSQL = "\n-- Or use the trigger feed (--feed triggers)."
+)
 
 func (b *binlog) checkAccess(ctx context.Context, r *sqldb.Report) error {
 	var status map[string]string
@@ -205,7 +211,7 @@ func (b *binlog) checkAccess(ctx context.Context, r *sqldb.Report) error {
 		r.RefuseServer("login", detail, fix)
 	case denied(err):
 		r.RefuseServer("rights", "the account may not read the binary log",
-			"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO "+b.server.account(ctx, b.server.admin)+orTriggers)
+			"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO "+b.server.account(ctx, b.server.admin)+";"+orTriggersAfterSQL)
 	case err != nil:
 		return fmt.Errorf("reading the binary log: %w", err)
 	case status["Binlog_Do_DB"] != "" || status["Binlog_Ignore_DB"] != "":

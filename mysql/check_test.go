@@ -52,7 +52,7 @@ func TestTablesThatCannotBeGuarded(t *testing.T) {
 			{"TABLE {} (a INT, b INT, PRIMARY KEY (a, b))", "", "composite"},
 			{"TABLE {} (a INT, b INT, UNIQUE (a, b))", "a", "not unique"},
 			{"TABLE {} (a INT)", "", "no primary key"},
-			{"TABLE {} (a VARCHAR(99), UNIQUE (a(9)))", "a", "ADD UNIQUE"},
+			{"TABLE {} (a VARCHAR(99), UNIQUE (a(9)))", "a", "ADD UNIQUE (`a`);"},
 			{"TABLE {} (a ENUM('x') PRIMARY KEY)", "", "enum"},
 			{"TABLE {} (a DECIMAL PRIMARY KEY)", "", "decimal"},
 			{"TABLE {} (a INT, b INT AS (a + 1) VIRTUAL UNIQUE)", "b", "virtual"},

@@ -14,6 +14,7 @@ import (
 	sqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
@@ -23,8 +24,21 @@ type problem struct{ check, detail, fix string }
 func (p problem) Error() string { return p.Unwrap().Error() }
 
 // Unwrap returns the problem as a [setup.RefusalError].
-func (p problem) Unwrap() error {
-	return setup.Refusal([]setup.Finding{{Check: p.check, Severity: setup.Problem, Detail: p.detail, Fix: p.fix}})
+func (p problem) Unwrap() error { return problems{p}.Unwrap() }
+
+// problems are to be mended in order.
+type problems []problem
+
+func (ps problems) Error() string { return ps.Unwrap().Error() }
+
+// Unwrap returns the problems as one [setup.RefusalError].
+func (ps problems) Unwrap() error { return setup.Refusal(ps.report()) }
+
+func (ps problems) report() (r sqldb.Report) {
+	for _, p := range ps {
+		r.Refuse(p.check, p.detail, p.fix)
+	}
+	return r
 }
 
 // hasCode reports whether err is one of the given errors from the server,
@@ -99,7 +113,7 @@ func adviceOnLogin(err error) string {
 func adviceOn(err error) string {
 	switch {
 	case hasCode(err, wire.ER_BINLOG_CREATE_ROUTINE_NEED_SUPER):
-		return "\n  fix: run the set-up as an administrator, or SET GLOBAL log_bin_trust_function_creators = 1"
+		return "\n  fix: run the set-up as an administrator, or have one run:\n    SET GLOBAL log_bin_trust_function_creators = 1;"
 	case hasCode(err, wire.ER_LOCK_WAIT_TIMEOUT):
 		return "\n  fix: a long transaction is using the table; run the set-up again when it has ended"
 	case denied(err):

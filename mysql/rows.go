@@ -20,7 +20,7 @@ func checkDecodable(t *table) error {
 	for _, c := range t.columns {
 		if strings.Contains(c.fullType, "COMPRESSED*/") || strings.Contains(c.fullType, "/* mariadb-5.3 */") {
 			return problem{"columns", fmt.Sprintf("%s is stored as %s, which cannot be read from the binary log", quote(c.name), c.fullType),
-				fmt.Sprintf("ALTER TABLE %s MODIFY %s with its plain type; or use the trigger feed (--feed triggers)", t.name, quote(c.name))}
+				fmt.Sprintf("-- Modify the column to its plain type, keeping the rest of its definition, which this shows:\nSHOW CREATE TABLE %s;", t.name) + orTriggersAfterSQL}
 		}
 	}
 	return nil

@@ -65,14 +65,13 @@ func (s *server) describe(ctx context.Context, db sqldb.Querier, name, key strin
 	if err != nil {
 		if hasCode(err, wire.ER_NO_SUCH_TABLE, wire.ER_WRONG_TABLE_NAME) || denied(err) {
 			return nil, problem{"table", fmt.Sprintf("%s does not exist, is a view, or has columns that the account may not read", t.name),
-				fmt.Sprintf("check the name and its case; GRANT SELECT ON %s TO %s;", t.name, s.account(ctx, db))}
+				fmt.Sprintf("-- Check the name and its case. If they are right:\nGRANT SELECT ON %s TO %s;", t.name, s.account(ctx, db))}
 		}
 		return nil, fmt.Errorf("describing %s: %w", t.name, err)
 	}
 	keyName, err := t.schema.Key(key)
 	if err != nil {
-		return nil, problem{"key column", err.Error(),
-			fmt.Sprintf("name the key as %s:COLUMN; to make a column unique, ALTER TABLE %s ADD UNIQUE (COLUMN);", name, t.name)}
+		return nil, problem{"key column", err.Error(), t.keyAdvice(key)}
 	}
 	t.key = t.columns[slices.Index(t.schema.Columns, keyName)]
 	if err := t.checkKeyType(); err != nil {
@@ -181,3 +180,11 @@ type followed struct {
 }
 
 func (f followed) Table() doorlist.Table { return f.public(f.term.identity) }
+
+// keyAdvice is the fix for a key that the table's schema has refused.
+func (t *table) keyAdvice(key string) string {
+	if key == "" || key == "*" || t.schema.Has([]string{key}) != nil {
+		return "name a unique column of the table as the key, as in --table users:email"
+	}
+	return fmt.Sprintf("-- Choose another key. Or, if no two rows may ever share this one:\nALTER TABLE %s ADD UNIQUE (%s);", t.name, quote(key))
+}

@@ -76,7 +76,7 @@ func (s *server) checkUnpartitioned(ctx context.Context, db sqldb.Querier, t *ta
 		}
 		if slices.EqualFunc(columns, t.columns, func(a, b column) bool { return strings.EqualFold(a.name, b.name) && a.dataType == b.dataType }) {
 			return problem{"partitions", fmt.Sprintf("%s is partitioned, so EXCHANGE PARTITION can move rows into %s, unseen by triggers", name, t.name),
-				s.grantProcess(ctx, db) + " or use the binary log (--feed log)"}
+				s.grantProcess(ctx, db) + "\n-- Or use the binary log (--feed log)."}
 		}
 	}
 	return nil

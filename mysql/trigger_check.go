@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	wire "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -67,16 +69,31 @@ func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, 
 		}
 	}
 	_, missing := sqldb.Reconcile(installed, wanted, s.isInstalledAs)
-	if ready && !lacks && len(missing) == 0 {
-		return s.checkPruning(ctx, db)
+	if ready && len(missing) == 0 {
+		// An account that may not prune has not been granted the procedure either.
+		if err := s.checkPruning(ctx, db); err != nil || !lacks {
+			return err
+		}
 	}
-	detail := fmt.Sprintf("those of %s are missing or out of date, or the account may not see them or what they call", t.name)
+	grants := s.grantFollowing(s.account(ctx, db))
+	if len(missing) > 0 && !slices.ContainsFunc(missing, func(g trigger) bool { return !s.hides(ctx, db, g) }) {
+		return problem{"rights", fmt.Sprintf("the triggers of %s are installed, but the account may not see them", t.name), grants}
+	}
+	detail := fmt.Sprintf("those of %s are missing or out of date, or the account may not see what they call", t.name)
 	if slices.ContainsFunc(installed, func(g trigger) bool { return g.isVersion1() && g.records(s.sourceOf(t)) }) {
 		detail = fmt.Sprintf("those of %s are of version 1, which makes writers wait for each other; set-up upgrades them in place", t.name)
 	}
-	return problem{"triggers", detail,
-		fmt.Sprintf("doorlist setup --feed triggers --table %s; then %s",
-			sqldb.ShellQuote(t.name.table+":"+t.key.name), s.grantFollowing(s.account(ctx, db)))}
+	install := problem{"triggers", detail, sqldb.SetupCommand("triggers", t.name.table, t.key.name, "an administrator")}
+	if ready && !lacks && s.checkPruning(ctx, db) == nil {
+		return install
+	}
+	return problems{install, {"change table rights", "after the set-up, the account must see the triggers, and read and prune the changes", grants}}
+}
+
+// hides reports whether a trigger exists that the account may not see.
+func (s *server) hides(ctx context.Context, db sqldb.Querier, g trigger) bool {
+	_, err := firstRecord(ctx, db, "SHOW CREATE TRIGGER "+s.qualify(g.name).String())
+	return hasCode(err, wire.ER_SPECIFIC_ACCESS_DENIED_ERROR)
 }
 
 // checkPruning refuses an account that would make the triggers record, but could not prune.
@@ -93,10 +110,10 @@ func (s *server) checkPruning(ctx context.Context, db sqldb.Querier) error {
 
 // grantFollowing gives an account all that the trigger feed needs.
 func (s *server) grantFollowing(account string) string {
-	grants := fmt.Sprintf("GRANT SELECT, TRIGGER ON %[1]s.* TO %[2]s; GRANT INSERT, DELETE ON %[3]s TO %[2]s;",
+	grants := fmt.Sprintf("GRANT SELECT, TRIGGER ON %[1]s.* TO %[2]s;\nGRANT INSERT, DELETE ON %[3]s TO %[2]s;",
 		quote(s.schema), account, s.qualify(changeTable))
 	if s.mariadb {
-		grants += fmt.Sprintf(" GRANT EXECUTE ON PROCEDURE %s TO %s;", s.qualify(procedure), account)
+		grants += fmt.Sprintf("\nGRANT EXECUTE ON PROCEDURE %s TO %s;", s.qualify(procedure), account)
 	}
 	return grants
 }

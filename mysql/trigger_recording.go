@@ -27,7 +27,7 @@ const (
 )
 
 var errSkippedWrites = errors.New("waiting for a transaction that wrote to a guarded table while no doorlist was running" +
-	"\n  fix: commit it or roll it back; SELECT * FROM information_schema.innodb_trx; and XA RECOVER; list those that are open")
+	"\n  fix: commit it or roll it back. These list the open ones:\n    SELECT * FROM information_schema.innodb_trx;\n    XA RECOVER;")
 
 // A recording is an unbroken stretch of the change table that this process reads.
 // The feed's turn guards it, but for lease and marks, which are its upkeep's.

@@ -149,8 +149,8 @@ func (f *triggers) planSetup(ctx context.Context, t *table) (setup.Plan, error) 
 			"While no doorlist runs, nothing is kept. No writer waits for another.", s.qualify(changeTable), retention.Seconds()),
 		fmt.Sprintf("Writes to %s will fail if %s is renamed or dropped, or the account that runs this set-up is. "+
 			"Remove the triggers first.", t.name, quote(t.key.name)),
-		"The account that follows the table must see the triggers, and read and prune the changes: " + s.grantFollowing("doorlist") +
-			" With PROCESS it can also tell which table some DDL has changed.",
+		"The account that follows the table must see the triggers, and read and prune the changes:\n" + s.grantFollowing("doorlist") +
+			"\nWith PROCESS it can also tell which table some DDL has changed.",
 	}}, nil
 }
 

@@ -171,8 +171,8 @@ func TestTriggersOfVersion1AreUpgraded(t *testing.T) {
 		if left := leftOfVersion1(); left != "0" {
 			r.Errorf("the upgrade left %s objects of version 1", left)
 		}
-		r.refuses(db, "t", "", "GRANT INSERT, DELETE")
-		r.exec(regexp.MustCompile("GRANT .*").FindString(err.Error()))
+		r.refuses(db, "t", "", "may not prune", "GRANT INSERT, DELETE")
+		r.exec(regexp.MustCompile("(?s)GRANT .*").FindString(err.Error()))
 		w := r.watch(db, "t", "")
 		r.exec("INSERT INTO t VALUES ('a', NULL); UPDATE t SET k = 'b'")
 		w.expect("a b", "a")

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/testing/advice"
 	"github.com/doorlist-go/doorlist/mysql"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -51,6 +52,7 @@ func (r *rig) refuses(db *mysql.DB, table, key string, words ...string) {
 	r.refused(err, append(words, "fix:")...)
 	findings, err := db.Check(r.ctx, table, key)
 	r.must(err)
+	advice.Check(r, findings)
 	r.refused(setup.Refusal(findings), words...)
 }
 
@@ -60,6 +62,7 @@ func (r *rig) warns(db *mysql.DB, table, fix string) {
 	findings, err := db.Check(r.ctx, table, "")
 	r.must(err)
 	r.must(setup.Refusal(findings))
+	advice.Check(r, findings)
 	if !slices.ContainsFunc(findings, func(f setup.Finding) bool { return f.Severity == setup.Warning && strings.Contains(f.Fix, fix) }) {
 		r.Errorf("no warning says %q: %v", fix, findings)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -38,14 +39,17 @@ func (b blocker) fix() string {
 	switch {
 	case b.pid != 0:
 		// By its id, so that this ends nothing else if it is run late.
-		return fmt.Sprintf("%s. To roll it back instead: SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_xid = '%d';", wait, b.xid)
+		return fmt.Sprintf("-- None is needed: the table is followed once it ends. To roll it back instead, run:\n"+
+			"-- SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_xid = '%d';", b.xid)
 	case b.prepared != "":
 		return wait + ". Have its transaction manager commit it or roll it back"
 	}
 	return wait
 }
 
-func (b blocker) err() error { return fmt.Errorf("%w: %s\n  fix: %s", errWaiting, b.detail(), b.fix()) }
+func (b blocker) err() error {
+	return fmt.Errorf("%w: %s\n  fix: %s", errWaiting, b.detail(), strings.ReplaceAll(b.fix(), "\n", "\n       "))
+}
 
 // findBlocker says whose a transaction is, from what every role may see.
 func (db *DB) findBlocker(ctx context.Context, xid uint32) (*blocker, error) {

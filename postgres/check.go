@@ -19,6 +19,19 @@ type review struct {
 	mendable []setup.Finding
 	// shortage is the problem, if any, that passes once others free what they hold.
 	shortage setup.Finding
+	// unfit ends the checks, since no set-up would let this feed follow the table.
+	unfit bool
+}
+
+// reject records a problem after which all other advice would be pointless.
+func (r *review) reject(check, detail, fix string) {
+	r.Refuse(check, detail, fix)
+	r.unfit = true
+}
+
+// setupCommand is the fix for the problems that setup mends.
+func (t *table) setupCommand(feed string) string {
+	return sqldb.SetupCommand(feed, t.name, t.key.name, "the owner of the table")
 }
 
 // install records a problem that statements mend, at the cost given in note.
@@ -65,7 +78,7 @@ func (db *DB) review(ctx context.Context, t *table, checks ...check) (r review, 
 	err = db.control.ask(ctx, func(ctx context.Context) error {
 		r = review{role: quote(db.config.User)}
 		for _, run := range checks {
-			if err := run(ctx, t, &r); err != nil {
+			if err := run(ctx, t, &r); err != nil || r.unfit {
 				return err
 			}
 		}
@@ -130,9 +143,9 @@ func checkTable(_ context.Context, t *table, r *review) error {
 	root := t.root()
 	switch {
 	case root.partition:
-		r.Refuse("table", root.name+" is a partition, whose changes may be reported under its parent's name", "guard the partitioned table")
+		r.reject("table", root.name+" is a partition, whose changes may be reported under its parent's name", "guard the partitioned table")
 	case root.kind == ordinaryTable && len(t.tree) > 1:
-		r.Refuse("table", fmt.Sprintf("%s inherits from %s, and no index keeps the key unique across both", t.tree[1].name, root.name),
+		r.reject("table", fmt.Sprintf("%s inherits from %s, and no index keeps the key unique across both", t.tree[1].name, root.name),
 			"guard the tables that inherit from it, each by a unique key of its own")
 	}
 	if t.keys.opaque != "" {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
+	"github.com/doorlist-go/doorlist/internal/testing/advice"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -219,6 +220,7 @@ func (f *fixture) refused(table, key string, wants ...string) {
 	if err == nil {
 		err = setup.Refusal(findings)
 	}
+	advice.Check(f, findings)
 	f.fails(err, wants...)
 	_, err = Table[string](f.db, table, key).Follow(f.ctx, &recorder{})
 	f.fails(err, wants...)

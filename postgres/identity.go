@@ -41,7 +41,7 @@ func (f *logFeed) checkIdentity(ctx context.Context, t *table, r *review) error 
 			return err
 		}
 		if !identified {
-			r.Refuse(check, t.root().name+" has no primary key or a deferrable one, so once it is published a new partition could not be updated",
+			r.reject(check, t.root().name+" has no primary key or a deferrable one, so once it is published a new partition could not be updated",
 				"add a primary key that is not deferrable, or "+useTriggers)
 			return nil
 		}
@@ -57,11 +57,11 @@ func (f *logFeed) checkIdentity(ctx context.Context, t *table, r *review) error 
 		case leaf.fullBreaks:
 			r.Refuse(check, "the old key of "+leaf.name+" must be logged, but under REPLICA IDENTITY FULL "+
 				"a generated column or a publication's column list makes its updates fail",
-				"ALTER TABLE "+leaf.name+" REPLICA IDENTITY USING INDEX the key's unique index; or "+useTriggers)
+				useTriggers+", or make the key's unique index the table's replica identity, if the key is NOT NULL and every publication has it")
 		case leaf.identity != "d": // someone chose it, so setup leaves it alone
-			r.Refuse(check, missing, full+"; or "+useTriggers)
+			r.Refuse(check, missing, full+";"+orTriggersAfterSQL)
 		default:
-			r.install(check, missing, full+`; which "doorlist setup" runs`, note, full)
+			r.install(check, missing, full+";\n-- Or leave this to doorlist setup, which can also undo it.", note, full)
 			listed, err := f.published(ctx, identityRecord, leaf.name)
 			if err != nil {
 				return err

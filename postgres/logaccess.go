@@ -30,15 +30,15 @@ func (f *logFeed) checkAccess(ctx context.Context, _ *table, r *review) error {
 	// Each of these needs a restart, so each fix lists them all.
 	var restart string
 	if level != "logical" {
-		restart += "ALTER SYSTEM SET wal_level = logical;\n    "
+		restart += "ALTER SYSTEM SET wal_level = logical;\n"
 	}
 	if slotsUsed >= slots {
-		restart += fmt.Sprintf("ALTER SYSTEM SET max_replication_slots = %d;\n    ", slots+10)
+		restart += fmt.Sprintf("ALTER SYSTEM SET max_replication_slots = %d;\n", slots+10)
 	}
 	if sendersUsed >= senders {
-		restart += fmt.Sprintf("ALTER SYSTEM SET max_wal_senders = %d;\n    ", senders+10)
+		restart += fmt.Sprintf("ALTER SYSTEM SET max_wal_senders = %d;\n", senders+10)
 	}
-	restart += "-- then restart the server, once (raise any limit on its standbys first); or " + useTriggers
+	restart += "-- Then restart the server, once (raise any limit on its standbys first)." + orTriggersAfterSQL
 
 	if level != "logical" {
 		r.RefuseServer("wal_level", "it is "+level+", so the log does not say which rows changed", restart)
@@ -47,7 +47,7 @@ func (f *logFeed) checkAccess(ctx context.Context, _ *table, r *review) error {
 	}
 	switch {
 	case !replication:
-		r.RefuseServer("replication rights", "the role may not read the log", "ALTER ROLE "+r.role+" REPLICATION; -- or "+useTriggers)
+		r.RefuseServer("replication rights", "the role may not read the log", "ALTER ROLE "+r.role+" REPLICATION;"+orTriggersAfterSQL)
 	case !emit:
 		r.RefuseServer("replication rights", "the role may not make the server flush its log",
 			"GRANT EXECUTE ON FUNCTION "+f.db.server.Load().emitSignature()+" TO "+r.role+";")
@@ -67,7 +67,8 @@ func (f *logFeed) checkAccess(ctx context.Context, _ *table, r *review) error {
 	}
 	if wouldBeSynchronous(standbys) {
 		r.RefuseServer("synchronous standbys", errSynchronous.Error(),
-			"ALTER SYSTEM SET synchronous_standby_names to the names of your standbys; then SELECT pg_reload_conf(); or "+useTriggers)
+			"-- Run these with the names of your own standbys:\n-- ALTER SYSTEM SET synchronous_standby_names = 'standby1, standby2';\n"+
+				"-- SELECT pg_reload_conf();"+orTriggersAfterSQL)
 	} else {
 		r.Pass("synchronous standbys", "commits never wait for doorlist")
 	}

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -14,7 +13,8 @@ const (
 	// setup changed, in a form that follows renames and survives a dump.
 	identityRecord = "doorlist_full_identity"
 
-	useTriggers = "use --feed triggers"
+	useTriggers        = "use --feed triggers"
+	orTriggersAfterSQL = "\n-- Or " + useTriggers + "."
 )
 
 func (s *server) publicationOptions() string {
@@ -42,22 +42,25 @@ func (f *logFeed) fingerprint() string {
 
 func (f *logFeed) checkSetup(ctx context.Context, t *table, r *review) error {
 	if t.key.generated {
-		r.Refuse("key column", fmt.Sprintf("%q is generated, and so left out of the stream", t.key.name), useTriggers)
+		r.reject("key column", fmt.Sprintf("%q is generated, and so left out of the stream", t.key.name), useTriggers)
 	}
 	if t.root().kind == partitionedTable && f.db.server.Load().version < 15_00_00 {
-		r.Refuse("table", t.root().name+" is partitioned, and a stream of PostgreSQL 14 can ignore a newly attached partition",
+		r.reject("table", t.root().name+" is partitioned, and a stream of PostgreSQL 14 can ignore a newly attached partition",
 			"upgrade the server, or "+useTriggers)
 	}
 	for _, leaf := range t.leaves() {
 		if !leaf.logged {
-			r.Refuse("table", leaf.name+" is unlogged", "ALTER TABLE "+leaf.name+" SET LOGGED; or "+useTriggers)
+			r.Refuse("table", leaf.name+" is unlogged", "ALTER TABLE "+leaf.name+" SET LOGGED;"+orTriggersAfterSQL)
 		}
 		if leaf.method != "heap" {
-			r.Refuse("table", leaf.name+" uses the access method "+leaf.method+", whose changes may not reach the stream", useTriggers)
+			r.reject("table", leaf.name+" uses the access method "+leaf.method+", whose changes may not reach the stream", useTriggers)
 		}
 	}
+	if r.unfit {
+		return nil
+	}
 	// In this order: a table that is published with no identity cannot be updated.
-	if err := f.checkIdentity(ctx, t, r); err != nil {
+	if err := f.checkIdentity(ctx, t, r); err != nil || r.unfit {
 		return err
 	}
 	return f.checkPublication(ctx, t, r)
@@ -77,7 +80,8 @@ func (f *logFeed) checkPublication(ctx context.Context, t *table, r *review) err
 		return err
 	}
 	mend := func(detail, note string, statements ...string) {
-		r.install(check, detail, `run "doorlist setup" as the table's owner, or:`+"\n    "+strings.Join(statements, ";\n    ")+";", note, statements...)
+		// Not the statements: run without those of checkIdentity, they could break updates.
+		r.install(check, detail, t.setupCommand("log"), note, statements...)
 	}
 	if exists && !complete {
 		mend("the publication leaves out some changes", "", "ALTER PUBLICATION "+publication+" SET "+options)
@@ -85,7 +89,7 @@ func (f *logFeed) checkPublication(ctx context.Context, t *table, r *review) err
 	switch {
 	case everything:
 		r.RefuseServer(check, `the publication "doorlist" is FOR ALL TABLES, and must list them`,
-			`if nothing else subscribes to it, DROP PUBLICATION doorlist; and run "doorlist setup". Otherwise `+useTriggers)
+			"-- Only if nothing else subscribes to it, run this and then doorlist setup:\n-- DROP PUBLICATION doorlist;"+orTriggersAfterSQL)
 	case !member:
 		mend(root.name+" is not published",
 			"While "+root.name+" is published it must keep a replica identity: if you drop its primary key, add the new one in the same transaction.",

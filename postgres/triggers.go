@@ -17,10 +17,7 @@ import (
 //go:embed changes.sql
 var changesSQL string
 
-const (
-	changesFormat = "doorlist change table, format 1"
-	runSetup      = `run "doorlist setup --feed triggers" as the table's owner`
-)
+const changesFormat = "doorlist change table, format 1"
 
 // triggerBody records a change to the key %[1]s, named %[2]s, and must never
 // fail or wait. While no doorlist renews the lease it only notes which lease
@@ -107,14 +104,15 @@ func (f *triggerFeed) checkSetup(ctx context.Context, t *table, r *review) error
 	case err != nil:
 		return err
 	case !schema:
-		r.install("change table", "there is none", runSetup,
+		r.install("change table", "there is none", t.setupCommand("triggers"),
 			"A role other than this one needs GRANT USAGE ON SCHEMA doorlist_feed to follow the table.",
 			append(strings.Split(strings.TrimSuffix(changesSQL, ";\n"), ";\n\n"), indexSQL)...)
 	case format != changesFormat:
 		r.RefuseServer("change table", fmt.Sprintf("the schema doorlist_feed is marked %q, not %q", format, changesFormat),
-			"use the doorlist that made it, or DROP SCHEMA doorlist_feed CASCADE; and "+runSetup)
+			"-- Use the doorlist that made it. Or, only if none uses it any more, run this and then doorlist setup for each table:\n"+
+				"-- DROP SCHEMA doorlist_feed CASCADE;")
 	case !indexed:
-		r.Warn("change table", "it lacks an index, so a barrier costs more with each table and partition", runSetup)
+		r.Warn("change table", "it lacks an index, so a barrier costs more with each table and partition", t.setupCommand("triggers"))
 		r.plan.Notes = append(r.plan.Notes, "Writers wait while the change table, which holds about a minute of changes, is indexed.")
 		r.plan.Statements = append(r.plan.Statements, indexSQL)
 	default:
@@ -143,7 +141,7 @@ func (f *triggerFeed) checkSetup(ctx context.Context, t *table, r *review) error
 		r.Pass("triggers", "they record every change to "+t.root().name)
 		return nil
 	}
-	r.install("triggers", "the trigger on "+t.root().name+" is missing, altered or not set to fire always", runSetup,
+	r.install("triggers", "the trigger on "+t.root().name+" is missing, altered or not set to fire always", t.setupCommand("triggers"),
 		"Each row written to "+t.root().name+" will also run a trigger that inserts its key into an unlogged table. "+
 			"That adds little to a single-row commit, but makes bulk writes several times slower. Writers never wait for each other.",
 		statements...)

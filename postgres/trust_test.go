@@ -194,7 +194,8 @@ func TestAdviceLeavesTheApplicationAlone(t *testing.T) {
 	f.exec("CREATE TABLE t (k int PRIMARY KEY); CREATE TABLE child () INHERITS (t); ALTER TABLE t ENABLE ROW LEVEL SECURITY")
 	err := f.followErr("t")
 	f.fails(err, "inherits from", "BYPASSRLS")
-	if strings.Contains(err.Error(), "NO INHERIT") || strings.Contains(err.Error(), "ALTER ROLE") {
+	if strings.Contains(err.Error(), "NO INHERIT") || strings.Contains(err.Error(), "ALTER ROLE") ||
+		strings.Contains(err.Error(), "doorlist setup") || strings.Contains(err.Error(), "IDENTITY") {
 		t.Errorf("following this would change the application's results: %v", err)
 	}
 }

@@ -17,7 +17,9 @@ type Finding struct {
 	Severity Severity
 	// Detail says what was found and, for a problem, why it matters.
 	Detail string
-	// Fix is the exact SQL, configuration line or command that mends a problem.
+	// Fix mends a problem. It is a sentence, or else SQL or a shell command that can
+	// be pasted whole: a statement a line, with any prose as comments. A statement
+	// that is right only in some cases is a comment too.
 	Fix string
 	// ServerWide marks a problem that keeps every table of the database from
 	// being followed, such as a setting or a missing right.
@@ -49,7 +51,11 @@ type RefusalError struct{ Problems []Finding }
 func (e *RefusalError) Error() string {
 	lines := make([]string, len(e.Problems))
 	for i, f := range e.Problems {
-		lines[i] = fmt.Sprintf("%s: %s\n  fix: %s", f.Check, f.Detail, f.Fix)
+		fix := " " + f.Fix
+		if strings.Contains(f.Fix, "\n") {
+			fix = strings.ReplaceAll("\n"+f.Fix, "\n", "\n    ")
+		}
+		lines[i] = fmt.Sprintf("%s: %s\n  fix:%s", f.Check, f.Detail, fix)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -79,13 +79,18 @@ func (t *table) blindIndexNotes() (notes []string) {
 
 func (in *inspection) checkTriggers(ctx context.Context, tx *sql.Tx) error {
 	statements, err := in.table.installation(ctx, tx, in.catalog)
+	if err != nil {
+		return err
+	}
 	if len(statements) == 0 {
 		in.Pass("triggers", "the triggers and the change table are in place")
-	} else {
-		in.Refuse("triggers",
-			fmt.Sprintf("the triggers that record changes to table %q, or their change table, are missing or out of date", in.table.Table),
-			"doorlist setup --table "+sqldb.ShellQuote(in.table.Table+":"+in.table.key.name)+", with the same --db")
+		return nil
 	}
+	var path string
+	err = tx.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&path)
+	in.Refuse("triggers",
+		fmt.Sprintf("the triggers that record changes to table %q, or their change table, are missing or out of date", in.table.Table),
+		"doorlist setup --table "+sqldb.ShellQuote(in.table.Table+":"+in.table.key.name)+" --db "+sqldb.ShellQuote("sqlite:"+path))
 	return err
 }
 
@@ -96,7 +101,7 @@ func (in *inspection) checkJournal(ctx context.Context, tx *sql.Tx) error {
 		in.Pass("journal mode", "WAL: reads never block writers")
 	} else {
 		in.Warn("journal mode", "outside WAL mode each read briefly locks writers out, so they need a busy timeout",
-			"PRAGMA journal_mode = WAL")
+			"PRAGMA journal_mode = WAL;")
 	}
 	return err
 }

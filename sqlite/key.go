@@ -94,7 +94,7 @@ func (t *table) judgeKey(ctx context.Context, tx *sql.Tx) (keyType, error) {
 	switch {
 	case !slices.Contains(indexed, collation):
 		return unfit("has no unique index in its own collation, so a lookup would read the whole table",
-			fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", name(t.Table+"_"+t.key.name+"_key"), name(t.Table), name(t.key.name)))
+			fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s);", name(t.Table+"_"+t.key.name+"_key"), name(t.Table), name(t.key.name)))
 	case affinity != integerAffinity && encoding != "UTF-8":
 		return unfit("is text in a "+encoding+" database", "choose an INTEGER column, or dump the database and load it into a UTF-8 one")
 	case affinity == blobAffinity && collation != binary:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/doorlist-go/doorlist/internal/testing/advice"
 	"github.com/doorlist-go/doorlist/setup"
 	"github.com/doorlist-go/doorlist/sqlite"
 )
@@ -16,6 +17,7 @@ func (f *fixture) expectProblem(table, key, words string) {
 	f.Helper()
 	findings, err := f.db.Check(f.Context(), table, key)
 	f.must(err)
+	advice.Check(f, findings)
 	if words == "" {
 		f.must(setup.Refusal(findings))
 		return
@@ -41,7 +43,7 @@ func TestRefusals(t *testing.T) {
 		{"CREATE TABLE t (k TEXT COLLATE NOCASE, UNIQUE (k COLLATE BINARY))", "k", "own collation"},
 		{"PRAGMA encoding = 'UTF-16le'; CREATE TABLE t (k TEXT PRIMARY KEY)", "", "UTF-16le"},
 		{simple + "CREATE TRIGGER quiet AFTER INSERT ON T BEGIN SELECT raise (ignore); END", "", "RAISE(IGNORE)"},
-		{simple, "", "doorlist setup"},
+		{simple, "", "doorlist setup --table 't:k' --db 'sqlite:"},
 	} {
 		t.Run(c.words, func(t *testing.T) {
 			openFixture(t, filepath.Join(t.TempDir(), "test.db"), c.schema).expectProblem("t", c.key, c.words)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -118,7 +119,7 @@ func printFindings(out io.Writer, title string, findings []setup.Finding) (probl
 	labels := map[setup.Severity]string{setup.OK: "ok", setup.Warning: "warning", setup.Problem: "PROBLEM"}
 	fmt.Fprintln(out, title)
 	for _, f := range findings {
-		fmt.Fprintf(out, "  %-8s %s: %s\n", labels[f.Severity], f.Check, f.Detail)
+		fmt.Fprintf(out, "  %-8s %s: %s\n", labels[f.Severity], f.Check, strings.ReplaceAll(f.Detail, "\n", "\n           "))
 		if f.Severity != setup.OK && f.Fix != "" {
 			fmt.Fprintf(out, "           fix:\n%s\n", prefixLines("             ", f.Fix))
 		}

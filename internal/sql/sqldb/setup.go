@@ -36,6 +36,13 @@ func (r *Report) add(severity setup.Severity, check, detail, fix string) {
 // ShellQuote makes text one word of a command that a fix gives.
 func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
+// SetupCommand is the fix that sets a table up with a feed, as the given kind of
+// account. Its URL is left to a variable, since it holds a password.
+func SetupCommand(feed, table, key, account string) string {
+	return fmt.Sprintf("# Set ADMIN_URL to the URL of this database, with the account of %s. Add --dry-run to see the SQL.\n"+
+		`doorlist setup --feed %s --table %s --db "$ADMIN_URL"`, account, feed, ShellQuote(table+":"+key))
+}
+
 // Digest stands for a name in that of a trigger, where there is no room for it.
 // Installed databases hold its results.
 func Digest(name string) string {
