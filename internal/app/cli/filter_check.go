@@ -58,6 +58,7 @@ func (o *checkOptions) run(cmd *cobra.Command, path string, args []string) error
 	if err != nil {
 		return err
 	}
+	format.Validate = validate
 
 	out, result := bufio.NewWriter(cmd.OutOrStdout()), errNoMatch
 	check := func(_ int, keys [][]byte) error {
@@ -74,7 +75,6 @@ func (o *checkOptions) run(cmd *cobra.Command, path string, args []string) error
 	if len(args) == 0 {
 		stdin := interruptible(cmd.Context(), cmd.InOrStdin())
 		defer stdin.Close()
-		format.Validate = validate
 		if err := format.Read(stdin, 1, check); err != nil {
 			return fmt.Errorf("checking standard input: %w", err)
 		}
@@ -82,10 +82,8 @@ func (o *checkOptions) run(cmd *cobra.Command, path string, args []string) error
 	}
 	keys := make([][]byte, len(args))
 	for i, arg := range args {
-		if keys[i] = []byte(arg); validate != nil {
-			if err := validate(keys[i]); err != nil {
-				return err
-			}
+		if keys[i], err = format.Key([]byte(arg)); err != nil {
+			return err
 		}
 	}
 	if err := check(0, keys); err != nil {

@@ -2,6 +2,7 @@ package keyfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -44,6 +45,11 @@ func (f Format) readRows(rows *rowReader, t table, keys *batch) error {
 		if isHeader {
 			t.columns = max(t.columns, len(r.fields)) // more if a name holds a line break
 		}
+		if !f.Exact {
+			if err := refuseHiddenRows(r, t); err != nil {
+				return err
+			}
+		}
 		if isHeader || !slices.ContainsFunc(r.fields, f.isFilled) {
 			continue
 		}
@@ -56,6 +62,35 @@ func (f Format) readRows(rows *rowReader, t table, keys *batch) error {
 		}
 	}
 }
+
+// refuseHiddenRows refuses a record of which several lines could each be a row.
+// Two stray quotes make such a record, and the keys between them would be lost.
+func refuseHiddenRows(r row, t table) error {
+	text := bytes.TrimRight(r.text, "\r\n")
+	breaks := bytes.Count(text, []byte{'\n'})
+	if breaks == 0 || t.columns == 1 { // then the line break is in the key, which is refused
+		return nil
+	}
+	numbered := t.column < len(r.fields) && isDigits(r.fields[t.column])
+	rows := 0
+	for line := range bytes.Lines(text) {
+		fields, _ := splitLoosely(line, t.delimiter)
+		if len(fields) != t.columns || strings.TrimSpace(fields[t.column]) == "" {
+			continue
+		}
+		// Among numbers, the "Springfield, IL" of an address is no row.
+		if prose := numbered && !isDigits(fields[t.column]) && bytes.Contains(line, []byte(", ")); !prose {
+			rows++
+		}
+	}
+	if rows < 2 {
+		return nil
+	}
+	return errorAt(r.line, "a quoted field runs on to line %d, over lines that look like rows, whose keys would be lost: "+
+		"remove the stray quotes, or pass --exact if it is one field", r.line+breaks)
+}
+
+func isDigits(field string) bool { return field != "" && strings.Trim(field, "0123456789") == "" }
 
 func (f Format) isFilled(field string) bool {
 	return f.Exact && field != "" || strings.TrimSpace(field) != ""

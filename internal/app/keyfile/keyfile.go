@@ -78,6 +78,15 @@ func errorAt(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
 
+// Key returns the key that text stands for when it is given by itself, after the
+// checks that a line gets.
+func (f Format) Key(text []byte) ([]byte, error) {
+	if !f.Exact && inQuotes(text) {
+		return nil, errors.New(quote(text) + " is in quotes: remove them, or pass --exact to keep them")
+	}
+	return f.clean(text)
+}
+
 // clean returns the key that text stands for.
 func (f Format) clean(text []byte) ([]byte, error) {
 	if f.Trim {
@@ -140,7 +149,15 @@ func suspect(key []byte) error {
 	if len(bytes.TrimSpace(key)) < len(key) {
 		return errors.New("begins or ends with white space: pass --trim to remove it" + orExact)
 	}
+	if mark := []byte{'"'}; bytes.Count(key, mark)%2 == 1 && (bytes.HasPrefix(key, mark) || bytes.HasSuffix(key, mark)) {
+		return errors.New("begins or ends with a quote that has no partner, as when a quoted field is cut in two: remove it" + orExact)
+	}
 	return nil
+}
+
+func inQuotes(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"'
 }
 
 func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }

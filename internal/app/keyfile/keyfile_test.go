@@ -115,6 +115,13 @@ func TestDoubtsNameTheirLine(t *testing.T) {
 		{Format{Column: "1"}, strings.Repeat("Notes, more\n", 30) + strings.Repeat("1;3,50\n", 30), `line 32: ';' could separate`},
 		{Format{Column: "1", Delimiter: ';'}, "Prices, March\n1;3,50\n", "line 2: 2 fields where the first row has 1"},
 		{id, "id\n1,5\n", "line 2: 2 fields"},
+		{id, "id,n\n1,\"big\n2,b\n3,7\"\n4,d\n", "line 2: a quoted field runs on to line 4"},
+		{id, "n,id\r\n\"big,a\r\n7\",b\r\n", "line 2: a quoted field runs on to line 3"},
+		{id, "id,\"n\n1,7\"\n2,b\n", "line 1: a quoted field runs on to line 2"},
+		{Format{}, "1\n\"2\n", `line 2: "\"2" begins or ends with a quote`},
+		{id, "id,n\n2\",b\n", `line 2: "2\"" begins or ends with a quote`},
+		{Format{DecimalMark: ','}, "12,003\n", "no whole number under --decimal-mark comma"},
+		{Format{DecimalMark: '.'}, "12.003\n", "no whole number under --decimal-mark point"},
 		{id, "n,id\n1,\"a\n2,b\n", `line 2: the key "\"a" opens a quote`},
 		{id, "n,id\n\"1,a\n" + long + long, "line 3: longer than"},
 		{id, "n,id\n\n\"Smith, John,7\n", "line 3: 3 fields"},
@@ -130,6 +137,17 @@ func TestDoubtsNameTheirLine(t *testing.T) {
 	} {
 		if _, err := read(c.format, strings.NewReader(c.text), 2); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40q: got %v, want %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestAFieldMaySpanLines(t *testing.T) {
+	for text, exact := range map[string]bool{
+		"id,n\n1,\"Main St\nSpringfield, IL\"\n4,d\n": false,
+		"id,n\n1,\"big\n2,b\n3,7\"\n4,d\n":            true,
+	} {
+		if got, err := read(Format{Column: "id", Exact: exact}, strings.NewReader(text), 1); err != nil || !slices.Equal(got, []string{"1", "4"}) {
+			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
 }

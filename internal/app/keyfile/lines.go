@@ -96,8 +96,8 @@ func (f Format) keyOfLine(line []byte) ([]byte, error) {
 	if len(line) == 0 || !f.Exact && isBlank(line) {
 		return nil, nil
 	}
-	if text := bytes.TrimSpace(line); !f.Exact && len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
-		return nil, errors.New(quote(text) + " is in quotes: pass --column 1 to read it as CSV, or --exact to keep the quotes")
+	if !f.Exact && inQuotes(line) {
+		return nil, errors.New(quote(bytes.TrimSpace(line)) + " is in quotes: pass --column 1 to read it as CSV, or --exact to keep the quotes")
 	}
 	return f.clean(line)
 }

@@ -70,6 +70,7 @@ func isFormattedNumber(text []byte) bool {
 func (f Format) plainNumber(key []byte) ([]byte, error) {
 	point, comma := digitsOf(wholeWithPoint, key), digitsOf(wholeWithComma, key)
 	const formatted = "looks like an integer that a spreadsheet formatted: pass "
+	const otherMark = "is no whole number under --decimal-mark %s: if the file's mark is a %s, say so to read it as %s; otherwise correct it" + orExact
 	switch {
 	case scientific.Match(key):
 		return nil, errors.New("looks like an integer that was saved as a float, which may have lost digits: export the column as text" + orExact)
@@ -79,6 +80,10 @@ func (f Format) plainNumber(key []byte) ([]byte, error) {
 		return point, nil
 	case f.DecimalMark == ',' && comma != nil:
 		return comma, nil
+	case f.DecimalMark == ',' && point != nil:
+		return nil, fmt.Errorf(otherMark, "comma", "point", point)
+	case f.DecimalMark == '.' && comma != nil:
+		return nil, fmt.Errorf(otherMark, "point", "comma", comma)
 	case point != nil && comma != nil && !bytes.Equal(point, comma):
 		return nil, fmt.Errorf(formatted+"--decimal-mark point to read it as %s or --decimal-mark comma as %s"+orExact, point, comma)
 	case point != nil:

@@ -13,6 +13,7 @@ import (
 // A row is a record of CSV.
 type row struct {
 	line      int
+	text      []byte // as in the file
 	fields    []string
 	misquoted []int // the fields that open a quote and do not end by closing it
 }
@@ -46,8 +47,8 @@ func (r *rowReader) next() (row, error) {
 	from := r.csv.InputOffset()
 	fields, err := r.csv.Read()
 	if err == nil {
-		_, line := r.take(int(r.csv.InputOffset() - from))
-		return row{line: line, fields: fields}, nil
+		text, line := r.take(int(r.csv.InputOffset() - from))
+		return row{line: line, text: text, fields: fields}, nil
 	}
 	if _, stray := errors.AsType[*csv.ParseError](err); stray || errors.Is(err, errTooLong) {
 		return r.nextLine()
@@ -68,7 +69,7 @@ func (r *rowReader) nextLine() (row, error) {
 	r.buffer.Reset(&r.input)
 	r.csv = newCSV(r.buffer, r.delimiter)
 	fields, misquoted := splitLoosely(text, r.delimiter)
-	return row{line, fields, misquoted}, nil
+	return row{line, text, fields, misquoted}, nil
 }
 
 // take consumes n bytes, and returns their text and line after any empty lines.
