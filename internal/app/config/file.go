@@ -19,6 +19,9 @@ const maxFileSize = 1 << 20
 
 // readFile sets the fields of c that the YAML file names.
 func (c *Config) readFile(path string) error {
+	if path == "" {
+		return errors.New("--config is empty: give the path of a YAML file, or leave it out")
+	}
 	text, err := readText(path)
 	if err == nil {
 		err = c.decode(text)
