@@ -67,7 +67,7 @@ func (r *rig) guard(db *mysql.DB, table string) *doorlist.Guard[string, json.Raw
 	load, err := db.JSONLoader(r.ctx, table, "", []string{"*"})
 	r.must(err)
 	g, err := doorlist.New(r.ctx, doorlist.Config[string, json.RawMessage]{
-		Source: mysql.Table[string](db, table, ""), Load: load, LoadTimeout: patience, NoAudit: true, Logger: slog.New(slog.DiscardHandler),
+		Source: mysql.Table[string](db, table, ""), Load: load, LoadTimeout: patience, Logger: slog.New(slog.DiscardHandler),
 	})
 	r.must(err)
 	r.Cleanup(func() { g.Close() })

@@ -87,8 +87,8 @@ func (b *bitmaps) usable(s sighting, label string) error {
 	return nil
 }
 
-// vouch checks the start of a shard's reply, and leaves the rest in the call.
-func (b *bitmaps) vouch(ctx context.Context, c *rediscall.Call) error {
+// checkReply checks the start of a shard's reply, and leaves the rest in the call.
+func (b *bitmaps) checkReply(ctx context.Context, c *rediscall.Call) error {
 	if len(c.Reply) == 0 {
 		return errEvicted
 	}

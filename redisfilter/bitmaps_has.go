@@ -60,7 +60,7 @@ func (b *bitmaps) newQuery(g *located, ids []doorlist.ID) (q query) {
 
 func (b *bitmaps) answer(ctx context.Context, q query, found []bool) error {
 	for _, c := range q.calls {
-		if err := b.vouch(ctx, c); err != nil {
+		if err := b.checkReply(ctx, c); err != nil {
 			return err
 		}
 	}

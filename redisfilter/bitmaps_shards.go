@@ -91,7 +91,7 @@ func (b *bitmaps) measure(ctx context.Context, g *located) (size uint64, err err
 	}
 	var sizes []*rediscall.Call
 	for _, c := range lists {
-		if err := b.vouch(ctx, c); err != nil {
+		if err := b.checkReply(ctx, c); err != nil {
 			return 0, err
 		}
 		for _, keys := range listedSegments(c) {

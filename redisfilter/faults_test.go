@@ -65,7 +65,7 @@ func TestRestartFromAnOldSnapshot(t *testing.T) {
 		at.Eventually(t, "the client is back", func() bool { _, err := f.Has(ctx, 1); return errors.Is(err, redisfilter.ErrUnbuilt) })
 		expectUnbuilt(t, f, ids(0, 200))
 
-		// A build stamps the head anew, which must not vouch for what came before.
+		// A build stamps the head anew, which must not make good what came before.
 		at.Must(t, f.Rebuild(ctx, func(_ context.Context, emit func(...int64) error) error {
 			expectUnbuilt(t, open[int64](t, server.URL(), kind), ids(0, 200))
 			return emit(ids(0, 200)...)

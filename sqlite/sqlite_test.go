@@ -80,7 +80,7 @@ func (f *fixture) guard(table, key string) guard {
 	load, err := f.db.JSONLoader(f.Context(), table, key, []string{"*"})
 	f.must(err)
 	g, err := doorlist.New(f.Context(), doorlist.Config[string, json.RawMessage]{
-		Source: sqlite.Table[string](f.db, table, key), Load: load, NoAudit: true, Logger: slog.New(slog.DiscardHandler),
+		Source: sqlite.Table[string](f.db, table, key), Load: load, Logger: slog.New(slog.DiscardHandler),
 	})
 	f.must(err)
 	f.Cleanup(func() { g.Close() })

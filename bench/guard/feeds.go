@@ -57,7 +57,7 @@ type feed struct {
 }
 
 func (f feed) measure(ctx context.Context, l *lab) error {
-	db, err := database.Open(ctx, f.url, database.Feed(f.kind))
+	db, err := database.Open(ctx, f.url, database.FeedKind(f.kind))
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ type schema struct {
 	name   string
 	server *testserver.Process
 	url    string
-	feed   database.Feed
+	feed   database.FeedKind
 	tables []string
 }
 
@@ -62,7 +62,7 @@ func schemas(ctx context.Context, l *lab) error {
 	}
 
 	postgresURL := postgres.URL("postgres", postgres.Addr(), "shop")
-	for _, feed := range []database.Feed{database.Log, database.Triggers} {
+	for _, feed := range []database.FeedKind{database.Log, database.Triggers} {
 		for _, s := range []schema{
 			{fmt.Sprintf("%d tables, MariaDB", tableCount), l.mariadb.Process, l.mariadb.AdminURL(), feed, tables},
 			{fmt.Sprintf("%d tables, PostgreSQL", tableCount), postgres.Process, postgresURL, feed, tables},

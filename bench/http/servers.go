@@ -134,7 +134,7 @@ func startBare(size int) (addr string, err error) {
 func startDoorlist(size int) (addr string, err error) {
 	ctx, c := context.Background(), config.Default()
 	c.HTTP, c.RESP = "127.0.0.1:0", config.Off
-	c.Tables = []config.Table{{Name: "products", Columns: []string{"*"}}}
+	c.Tables = []config.TableSettings{{Name: "products", Columns: []string{"*"}}}
 	if c.DB, err = makeTable(ctx, size); err != nil {
 		return "", err
 	}

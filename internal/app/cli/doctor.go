@@ -80,7 +80,7 @@ func doctor(cmd *cobra.Command) error {
 }
 
 // checkTable turns an error into a finding, so that the other tables are still checked.
-func checkTable(ctx context.Context, c config.Config, db *database.DB, t config.Table) []setup.Finding {
+func checkTable(ctx context.Context, c config.Config, db *database.DB, t config.TableSettings) []setup.Finding {
 	findings, err := db.Check(ctx, t.Name, t.Key)
 	if err != nil {
 		return append(findings, setup.Finding{Check: "table", Severity: setup.Problem, Detail: err.Error()})

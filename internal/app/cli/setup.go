@@ -58,7 +58,9 @@ func setUp(cmd *cobra.Command, dryRun, remove bool) error {
 	if remove {
 		planFor, doing = db.PlanRemoval, "remove the set-up of"
 	}
-	failure := func(t config.Table, err error) error { return fmt.Errorf("cannot %s %q: %w", doing, t.Name, err) }
+	failure := func(t config.TableSettings, err error) error {
+		return fmt.Errorf("cannot %s %q: %w", doing, t.Name, err)
+	}
 
 	// A mistake in the last table must show before the first is changed.
 	for _, t := range c.Tables {

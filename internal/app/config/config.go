@@ -37,10 +37,10 @@ const (
 
 // Config is every setting. Its YAML names are those of the flags, with "_" for "-".
 type Config struct {
-	DB     string  `yaml:"db"`
-	Feed   string  `yaml:"feed"`
-	Tables []Table `yaml:"tables"`
-	Fresh  bool    `yaml:"fresh"` // of each table that sets none
+	DB     string          `yaml:"db"`
+	Feed   string          `yaml:"feed"`
+	Tables []TableSettings `yaml:"tables"`
+	Fresh  bool            `yaml:"fresh"` // of each table that sets none
 
 	MaxConnections int `yaml:"max_connections"`
 	BarrierRate    int `yaml:"barrier_rate"`
@@ -76,8 +76,8 @@ type Config struct {
 	tableHint string
 }
 
-// Table is the settings of one table. Zero values are the guard's defaults.
-type Table struct {
+// TableSettings is the settings of one table. Zero values are the guard's defaults.
+type TableSettings struct {
 	Name    string   `yaml:"name"`
 	Key     string   `yaml:"key"`
 	Columns []string `yaml:"columns"`
@@ -120,10 +120,10 @@ func Default() Config {
 }
 
 // ServedName is the name under which clients ask for the table.
-func (t Table) ServedName() string { return cmp.Or(t.ServeAs, t.Name) }
+func (t TableSettings) ServedName() string { return cmp.Or(t.ServeAs, t.Name) }
 
 // Guard returns the guard's part of t's settings: all but Source, Cache and Logger.
-func (c Config) Guard(t Table) (tables.Config, error) {
+func (c Config) Guard(t TableSettings) (tables.Config, error) {
 	guard := tables.Config{
 		Columns: t.Columns,
 		Rules: doorlist.Rules{
@@ -176,14 +176,14 @@ func (c Config) Limits() doorlist.Limits {
 
 // OpenDB connects to the database.
 func (c Config) OpenDB(ctx context.Context) (*database.DB, error) {
-	return database.OpenWithLimits(ctx, c.DB, database.Feed(c.Feed), c.Limits())
+	return database.OpenWithLimits(ctx, c.DB, database.FeedKind(c.Feed), c.Limits())
 }
 
 func (c Config) validate() error {
 	if err := c.Limits().Validate(); err != nil {
 		return fmt.Errorf("check --max-connections and --barrier-rate: %w", err)
 	}
-	if feed := database.Feed(c.Feed); feed != "" && feed != database.Log && feed != database.Triggers {
+	if feed := database.FeedKind(c.Feed); feed != "" && feed != database.Log && feed != database.Triggers {
 		return fmt.Errorf("the feed is %q: it must be log or triggers", c.Feed)
 	}
 	if c.LogFormat != "text" && c.LogFormat != "json" {

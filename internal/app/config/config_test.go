@@ -57,7 +57,7 @@ func TestPrecedence(t *testing.T) {
 	c := mustLoad(t, "http: file\nresp: file\ndata: file\ntrusted_proxies: [file]", "--http", "flag", "--trusted-proxies", "x,y")
 	if c.HTTP != "flag" || c.RESP != "variable" || c.Data != "file" || c.LogFormat != "text" ||
 		!reflect.DeepEqual(c.TrustedProxies, []string{"x", "y"}) ||
-		!reflect.DeepEqual(c.Tables, []Table{{Name: "a"}, {Name: "b", Key: "code"}}) {
+		!reflect.DeepEqual(c.Tables, []TableSettings{{Name: "a"}, {Name: "b", Key: "code"}}) {
 		t.Errorf("got %+v", c)
 	}
 }

@@ -137,8 +137,8 @@ func (c *Config) selectTables() {
 	c.Tables = nil
 	for _, spec := range c.tableSpecs {
 		name, key := database.SplitTable(spec)
-		table := Table{Name: name}
-		if i := slices.IndexFunc(inFile, func(t Table) bool { return t.ServedName() == name }); i >= 0 {
+		table := TableSettings{Name: name}
+		if i := slices.IndexFunc(inFile, func(t TableSettings) bool { return t.ServedName() == name }); i >= 0 {
 			table = inFile[i]
 		}
 		if key != "" {

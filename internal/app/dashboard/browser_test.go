@@ -135,7 +135,7 @@ func TestDashboard(t *testing.T) {
 	t.Setenv("DOORLIST_TOKEN", "reader")
 	t.Setenv("DOORLIST_ADMIN_TOKEN", "admin")
 	s, stop := serveShop(t, 1000, func(c *config.Config) {
-		c.Tables = append(c.Tables, config.Table{Name: "coupons", ServeAs: markup})
+		c.Tables = append(c.Tables, config.TableSettings{Name: "coupons", ServeAs: markup})
 	})
 	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(s.URL()))
 

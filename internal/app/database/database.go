@@ -17,13 +17,13 @@ import (
 	"github.com/doorlist-go/doorlist/sqlite"
 )
 
-// A Feed is how changes are learnt of. The empty Feed is the database's default.
-type Feed string
+// A FeedKind is how changes are learnt of. The empty FeedKind is the database's default.
+type FeedKind string
 
 // The feeds.
 const (
-	Log      Feed = "log"
-	Triggers Feed = "triggers"
+	Log      FeedKind = "log"
+	Triggers FeedKind = "triggers"
 )
 
 // Conn is the methods that packages mysql, postgres and sqlite have in common.
@@ -61,12 +61,12 @@ func (db *DB) Terminate(statement string) string {
 }
 
 // Open connects to the database at url. Its errors never hold the password.
-func Open(ctx context.Context, url string, feed Feed) (*DB, error) {
+func Open(ctx context.Context, url string, feed FeedKind) (*DB, error) {
 	return OpenWithLimits(ctx, url, feed, doorlist.Limits{})
 }
 
 // OpenWithLimits is [Open] with other limits than the default.
-func OpenWithLimits(ctx context.Context, url string, feed Feed, limits doorlist.Limits) (*DB, error) {
+func OpenWithLimits(ctx context.Context, url string, feed FeedKind, limits doorlist.Limits) (*DB, error) {
 	switch kindOf(url) {
 	case "mysql":
 		conn, err := mysql.Open(ctx, url, append(optionIf(feed == Triggers, mysql.WithTriggers()), mysql.WithLimits(limits))...)

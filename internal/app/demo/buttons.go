@@ -20,7 +20,7 @@ const (
 // Buttons do what the dashboard's demo buttons ask.
 type Buttons struct {
 	shop   *Shop
-	floods chan *tables.Table
+	floods chan *tables.Served
 	stop   func()
 }
 
@@ -28,7 +28,7 @@ type Buttons struct {
 func (s *Shop) NewButtons() *Buttons {
 	ctx, cancel := context.WithCancel(context.Background())
 	var flooder sync.WaitGroup
-	b := &Buttons{shop: s, floods: make(chan *tables.Table, 1), stop: func() { cancel(); flooder.Wait() }}
+	b := &Buttons{shop: s, floods: make(chan *tables.Served, 1), stop: func() { cancel(); flooder.Wait() }}
 	flooder.Go(func() {
 		for {
 			select {
@@ -46,7 +46,7 @@ func (s *Shop) NewButtons() *Buttons {
 func (b *Buttons) Close() { b.stop() }
 
 // Flood starts a flood of the table, in place of any that is running.
-func (b *Buttons) Flood(served *tables.Table) {
+func (b *Buttons) Flood(served *tables.Served) {
 	select {
 	case b.floods <- served:
 	default: // one is about to start
@@ -54,20 +54,20 @@ func (b *Buttons) Flood(served *tables.Table) {
 }
 
 // Insert adds a row to the table by plain SQL, and returns its key.
-func (b *Buttons) Insert(ctx context.Context, served *tables.Table) (string, error) {
+func (b *Buttons) Insert(ctx context.Context, served *tables.Served) (string, error) {
 	t := b.table(served)
 	n := t.last.Add(1)
 	return t.key(n), b.shop.insert(ctx, t, n, n)
 }
 
-func (b *Buttons) table(served *tables.Table) *table {
+func (b *Buttons) table(served *tables.Served) *table {
 	if served.Name == b.shop.coupons.name {
 		return b.shop.coupons
 	}
 	return b.shop.products
 }
 
-func (b *Buttons) flood(ctx context.Context, served *tables.Table) {
+func (b *Buttons) flood(ctx context.Context, served *tables.Served) {
 	t := b.table(served)
 	mix := newMix(t, rand.Uint64())
 	keys, results := make([]string, floodPeak), make([]tables.Result, floodPeak)

@@ -80,7 +80,7 @@ func (s *Shop) Path() string { return filepath.Join(s.dir, "shop.db") }
 func (s *Shop) Configure(c *config.Config) {
 	c.DB, c.Data, c.Tables = s.url(), filepath.Join(s.dir, "filters"), nil
 	for _, t := range s.tables() {
-		c.Tables = append(c.Tables, config.Table{Name: t.name, Columns: []string{"*"}})
+		c.Tables = append(c.Tables, config.TableSettings{Name: t.name, Columns: []string{"*"}})
 	}
 }
 

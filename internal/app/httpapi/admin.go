@@ -7,7 +7,7 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 )
 
-func rebuild(w http.ResponseWriter, r *http.Request, table *tables.Table) {
+func rebuild(w http.ResponseWriter, r *http.Request, table *tables.Served) {
 	// A rebuild goes on when its context ends, so this asks without waiting.
 	ended, cancel := context.WithCancel(r.Context())
 	cancel()
@@ -15,19 +15,19 @@ func rebuild(w http.ResponseWriter, r *http.Request, table *tables.Table) {
 	writeJSON(w, http.StatusAccepted, map[string]string{"status": "rebuilding"})
 }
 
-func invalidate(w http.ResponseWriter, r *http.Request, table *tables.Table) {
+func invalidate(w http.ResponseWriter, r *http.Request, table *tables.Served) {
 	if keys, ok := queryKeys(w, r); ok {
 		table.Guard.Invalidate(keys...)
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
 
-func (h *handler) flood(w http.ResponseWriter, _ *http.Request, table *tables.Table) {
+func (h *handler) flood(w http.ResponseWriter, _ *http.Request, table *tables.Served) {
 	h.Demo.Flood(table)
 	writeJSON(w, http.StatusAccepted, map[string]string{"status": "flooding"})
 }
 
-func (h *handler) insert(w http.ResponseWriter, r *http.Request, table *tables.Table) {
+func (h *handler) insert(w http.ResponseWriter, r *http.Request, table *tables.Served) {
 	key, err := h.Demo.Insert(r.Context(), table)
 	if err != nil {
 		fail(w, http.StatusServiceUnavailable, "unavailable", err.Error())

@@ -34,7 +34,7 @@ func (a Answer) failed() bool { return a.Status != http.StatusOK && a.Status != 
 
 // batch answers 200 only if every key was found or is truly absent, so that a
 // client that checks only the status never takes a failure for a missing row.
-func (h *handler) batch(w http.ResponseWriter, r *http.Request, table *tables.Table) {
+func (h *handler) batch(w http.ResponseWriter, r *http.Request, table *tables.Served) {
 	keys, ok := queryKeys(w, r)
 	if !ok {
 		return

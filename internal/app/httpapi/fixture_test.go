@@ -30,7 +30,7 @@ func newFixture(t *testing.T, config Config) *fixture {
 	return f
 }
 
-func (f *fixture) serve(config Config, served ...*tables.Table) {
+func (f *fixture) serve(config Config, served ...*tables.Served) {
 	var err error
 	if config.Tables, err = tables.NewRegistry(served...); err != nil {
 		f.t.Fatal(err)
@@ -38,7 +38,7 @@ func (f *fixture) serve(config Config, served ...*tables.Table) {
 	f.config, f.handler = config, newHandler(config)
 }
 
-func guard(t *testing.T, name string, table *faketable.Table) *tables.Table {
+func guard(t *testing.T, name string, table *faketable.Table) *tables.Served {
 	return tablestest.Serve(t, name, table, tables.NewMeter())
 }
 

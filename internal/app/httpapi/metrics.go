@@ -15,7 +15,7 @@ import (
 // metrics adds what only a server knows to the metrics of its guards.
 type metrics struct {
 	page    http.Handler
-	lookups map[*tables.Table]*[doorlist.Tiers]prometheus.Observer // resolved once: a lookup hashes no label
+	lookups map[*tables.Served]*[doorlist.Tiers]prometheus.Observer // resolved once: a lookup hashes no label
 	batches *prometheus.HistogramVec
 }
 
@@ -26,7 +26,7 @@ func newMetrics(config Config) *metrics {
 		Help: "Time to look up one key for an HTTP request, by the tier that answered.",
 	}, []string{"table", "tier"})
 	m := &metrics{
-		lookups: make(map[*tables.Table]*[doorlist.Tiers]prometheus.Observer),
+		lookups: make(map[*tables.Served]*[doorlist.Tiers]prometheus.Observer),
 		batches: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "doorlist_http_batch_duration_seconds", Buckets: buckets,
 			Help: "Time to look up a batch of keys for an HTTP request.",

@@ -105,7 +105,7 @@ func allowMethod(w http.ResponseWriter, r *http.Request, method string) bool {
 	return false
 }
 
-func (h *handler) withTable(serve func(http.ResponseWriter, *http.Request, *tables.Table)) http.HandlerFunc {
+func (h *handler) withTable(serve func(http.ResponseWriter, *http.Request, *tables.Served)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if table := h.find(w, r.PathValue("table")); table != nil {
 			serve(w, r, table)
@@ -114,7 +114,7 @@ func (h *handler) withTable(serve func(http.ResponseWriter, *http.Request, *tabl
 }
 
 // find returns the table with the given name. If there is none, it has answered.
-func (h *handler) find(w http.ResponseWriter, name string) *tables.Table {
+func (h *handler) find(w http.ResponseWriter, name string) *tables.Served {
 	table := h.Tables.Find(name)
 	if table == nil {
 		fail(w, http.StatusNotFound, "unknown_table", fmt.Sprintf("no table %.100q is served: /v1/tables lists those that are", name))

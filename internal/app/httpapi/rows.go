@@ -16,7 +16,7 @@ import (
 // TierHeader names the tier that answered a lookup.
 const TierHeader = "Doorlist-Tier"
 
-func (h *handler) row(w http.ResponseWriter, r *http.Request, table *tables.Table, key string) {
+func (h *handler) row(w http.ResponseWriter, r *http.Request, table *tables.Served, key string) {
 	start, b := time.Now(), h.newBatch(r, table, key)
 	defer b.Release()
 	find(r, &b)
@@ -58,7 +58,7 @@ func writeRow(w http.ResponseWriter, row tables.Row) error {
 }
 
 // exists asks the filter alone.
-func (h *handler) exists(w http.ResponseWriter, r *http.Request, table *tables.Table, key string) {
+func (h *handler) exists(w http.ResponseWriter, r *http.Request, table *tables.Served, key string) {
 	var maybe [1]bool
 	switch err := table.MayExist(r.Context(), h.Limiter, h.client(r), []string{key}, maybe[:]); {
 	case err != nil:
@@ -73,7 +73,7 @@ func (h *handler) exists(w http.ResponseWriter, r *http.Request, table *tables.T
 	}
 }
 
-func (h *handler) newBatch(r *http.Request, table *tables.Table, keys ...string) tables.Batch {
+func (h *handler) newBatch(r *http.Request, table *tables.Served, keys ...string) tables.Batch {
 	return tables.Batch{Table: table, Limiter: h.Limiter, Client: h.client(r), Keys: keys}
 }
 

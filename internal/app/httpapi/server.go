@@ -44,9 +44,9 @@ type Config struct {
 // A Demo is what the dashboard's extra buttons do under "doorlist demo".
 type Demo interface {
 	// Flood starts to look up absent keys for a while.
-	Flood(table *tables.Table)
+	Flood(table *tables.Served)
 	// Insert adds a row by plain SQL, and returns its key.
-	Insert(ctx context.Context, table *tables.Table) (string, error)
+	Insert(ctx context.Context, table *tables.Served) (string, error)
 }
 
 // A Server is an HTTP server with the routes and their limits.

@@ -70,7 +70,7 @@ type DatabaseStatus struct {
 	MaxLoads        int    `json:"max_loads"`
 }
 
-func statusOf(table *tables.Table) Status {
+func statusOf(table *tables.Served) Status {
 	s := table.Guard.Stats()
 	f, db := s.Filter, s.Database
 	answers := make(map[string]uint64, doorlist.Tiers)
@@ -101,7 +101,7 @@ func statusOf(table *tables.Table) Status {
 	}
 }
 
-func (h *handler) status(w http.ResponseWriter, _ *http.Request, table *tables.Table) {
+func (h *handler) status(w http.ResponseWriter, _ *http.Request, table *tables.Served) {
 	writeJSON(w, http.StatusOK, statusOf(table))
 }
 
@@ -129,7 +129,7 @@ func (h *handler) ready(w http.ResponseWriter, _ *http.Request) {
 	writeJSON(w, http.StatusOK, map[string]string{"status": "ready"})
 }
 
-func inFirstScan(table *tables.Table) bool {
+func inFirstScan(table *tables.Served) bool {
 	s := table.Guard.Stats()
 	return !s.Ready && s.State == doorlist.Building
 }

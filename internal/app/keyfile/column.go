@@ -34,7 +34,7 @@ func (f Format) readColumn(text io.Reader, emit Emit) error {
 	return f.readRows(newRowReader(buffered, t), t, &batch{emit: emit})
 }
 
-func (f Format) readRows(rows *rowReader, t table, keys *batch) error {
+func (f Format) readRows(rows *rowReader, t layout, keys *batch) error {
 	for isHeader := t.header; ; isHeader = false {
 		r, err := rows.next()
 		if errors.Is(err, io.EOF) {
@@ -65,7 +65,7 @@ func (f Format) readRows(rows *rowReader, t table, keys *batch) error {
 
 // refuseHiddenRows refuses a record of which several lines could each be a row.
 // Two stray quotes make such a record, and the keys between them would be lost.
-func refuseHiddenRows(r row, t table) error {
+func refuseHiddenRows(r row, t layout) error {
 	text := bytes.TrimRight(r.text, "\r\n")
 	breaks := bytes.Count(text, []byte{'\n'})
 	if breaks == 0 || t.columns == 1 { // then the line break is in the key, which is refused
@@ -96,7 +96,7 @@ func (f Format) isFilled(field string) bool {
 	return f.Exact && field != "" || strings.TrimSpace(field) != ""
 }
 
-func (f Format) keyOfRow(r row, t table) ([]byte, error) {
+func (f Format) keyOfRow(r row, t layout) ([]byte, error) {
 	// A stray delimiter or line break moves the key, unless the key is first.
 	// But a first field that holds a delimiter may be a whole row that was not split.
 	short := len(r.fields) < t.columns && (t.column > 0 || !f.Exact && strings.ContainsAny(r.fields[0], delimiters+string(t.delimiter)))

@@ -29,7 +29,7 @@ type rowReader struct {
 	line      int // of the first byte that input holds
 }
 
-func newRowReader(text io.Reader, t table) *rowReader {
+func newRowReader(text io.Reader, t layout) *rowReader {
 	r := &rowReader{delimiter: t.delimiter, input: rewinder{text: text}, line: t.above + 1}
 	r.buffer = bufio.NewReader(&r.input)
 	r.csv = newCSV(r.buffer, r.delimiter)

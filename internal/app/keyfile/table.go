@@ -17,8 +17,8 @@ const (
 	rivalsWithin = 1000
 )
 
-// A table is the layout of a CSV file.
-type table struct {
+// A layout is how a CSV file is arranged.
+type layout struct {
 	delimiter rune
 	column    int // the key's, from 0
 	columns   int
@@ -51,7 +51,7 @@ func commonDelimiter(start []byte) (delimiter rune, firstLine int) {
 }
 
 // findTable finds the first row, which is the header if the column has a name.
-func (f Format) findTable(start []byte) (table, error) {
+func (f Format) findTable(start []byte) (layout, error) {
 	var first []byte
 	for i, line := range bytes.SplitN(start, []byte{'\n'}, headerWithin+1) {
 		if i == headerWithin {
@@ -75,14 +75,14 @@ func (f Format) findTable(start []byte) (table, error) {
 		}
 	}
 	if err := suspect(first); err != nil {
-		return table{}, fmt.Errorf("no header has a column %q, and %s %w", f.Column, quote(first), err)
+		return layout{}, fmt.Errorf("no header has a column %q, and %s %w", f.Column, quote(first), err)
 	}
-	return table{}, fmt.Errorf("no header in the first %d lines has a column %q; the file begins %s: pass --column with a name from its header, or a number",
+	return layout{}, fmt.Errorf("no header in the first %d lines has a column %q; the file begins %s: pass --column with a name from its header, or a number",
 		headerWithin, f.Column, quote(first))
 }
 
 // tableAt reports whether line can be the first row, and under which delimiter.
-func (f Format) tableAt(line []byte) (best table, found bool, err error) {
+func (f Format) tableAt(line []byte) (best layout, found bool, err error) {
 	candidates := delimiters
 	if f.Delimiter != 0 {
 		candidates = string(f.Delimiter)
@@ -94,7 +94,7 @@ func (f Format) tableAt(line []byte) (best table, found bool, err error) {
 		if strayQuote {
 			row, _ = splitLoosely(line, delimiter)
 		}
-		t := table{delimiter: delimiter, column: number - 1, columns: len(row), header: notNumber != nil}
+		t := layout{delimiter: delimiter, column: number - 1, columns: len(row), header: notNumber != nil}
 		if t.header {
 			if t.column, err = findName(row, f.Column); err != nil {
 				return t, false, err
@@ -140,7 +140,7 @@ func findName(header []string, name string) (int, error) {
 // confirmDelimiter refuses a delimiter that was taken from the first row if the
 // rows below suggest another. That row may be a title, as in "Prices, March"
 // above 1;3,50.
-func (f Format) confirmDelimiter(t table, start []byte) error {
+func (f Format) confirmDelimiter(t layout, start []byte) error {
 	if f.Delimiter != 0 || f.Exact && t.columns == 1 {
 		return nil
 	}

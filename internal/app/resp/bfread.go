@@ -45,7 +45,7 @@ func (c *conn) filterToRead(name string) (f *filterstore.Filter, ok bool) {
 	return f, true
 }
 
-func (c *conn) askFilter(f form, table *tables.Table, keys []string) {
+func (c *conn) askFilter(f form, table *tables.Served, keys []string) {
 	for _, key := range keys {
 		c.ask(table, wantFilter, key)
 	}
@@ -53,7 +53,7 @@ func (c *conn) askFilter(f form, table *tables.Table, keys []string) {
 }
 
 // tableInfo describes a table's filter, which has no capacity: it grows as it must.
-func tableInfo(table *tables.Table) (filterstore.Info, error) {
+func tableInfo(table *tables.Served) (filterstore.Info, error) {
 	filter := table.Guard.Stats().Filter
 	if filter.Kind == "none" || filter.Kind == "remote" {
 		return filterstore.Info{}, errors.New("the table's filter is not built yet, or is kept in Redis: its figures are unknown")

@@ -65,11 +65,11 @@ const (
 )
 
 // ask adds a key to the round's lookups.
-func (c *conn) ask(table *tables.Table, w want, key string) {
+func (c *conn) ask(table *tables.Served, w want, key string) {
 	c.keys = append(c.keys, c.addKey(table, w, c.server.config.Limiter, key))
 }
 
-func (c *conn) addKey(table *tables.Table, w want, limiter *ratelimit.Limiter, key string) keyRef {
+func (c *conn) addKey(table *tables.Served, w want, limiter *ratelimit.Limiter, key string) keyRef {
 	i := slices.IndexFunc(c.batches, func(b *batch) bool { return b.Table == table && b.want == w && b.Limiter == limiter })
 	if i < 0 {
 		b := &batch{want: w, Batch: tables.Batch{Table: table, Limiter: limiter, Client: c.client, BeforeWait: c.releaseRows}}

@@ -7,9 +7,9 @@ import (
 )
 
 // table returns the guarded table with that name or alias, or nil.
-func (c *conn) table(name string) *tables.Table { return c.server.config.Tables.Find(name) }
+func (c *conn) table(name string) *tables.Served { return c.server.config.Tables.Find(name) }
 
-func (c *conn) splitRow(name string) (table *tables.Table, key string) {
+func (c *conn) splitRow(name string) (table *tables.Served, key string) {
 	return c.server.config.Tables.Split(name)
 }
 
@@ -31,7 +31,7 @@ func (c *conn) getRows(f form, names []string) {
 
 // askRow asks for the row of "table:key". Spring's caches write "users::bob" for
 // bob, so a key that begins with a colon is read without it if no row has it.
-func (c *conn) askRow(table *tables.Table, w want, key string) {
+func (c *conn) askRow(table *tables.Served, w want, key string) {
 	bare, colon := strings.CutPrefix(key, ":")
 	switch {
 	case !colon || table.Guard.Validate(bare) != nil:

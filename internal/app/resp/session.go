@@ -100,7 +100,7 @@ func (c *conn) authenticate(token string) bool {
 // reset makes the connection as good as new, as pools do before they lend it again.
 func (c *conn) reset([]string) {
 	c.endTransaction()
-	if c.role != access.Nobody { // or a stranger could stay for ever
+	if c.role != access.Nobody { // or a client that has not logged in could stay for ever
 		c.role, c.authBy = c.server.config.Tokens.Role(""), time.Now().Add(c.server.limits.timeout)
 	}
 	c.name, c.reply.RESP3 = "", false

@@ -47,11 +47,11 @@ func openShop(t *testing.T) *shop {
 	return s
 }
 
-func (s *shop) guard(t *testing.T, name string) *tables.Table {
+func (s *shop) guard(t *testing.T, name string) *tables.Served {
 	plan, err := s.db.PlanSetup(t.Context(), name, "")
 	must(t, err)
 	must(t, s.db.Apply(t.Context(), plan))
-	table, source := &tables.Table{Name: name}, shopSource{sqlite.Table[string](s.db, name, "").(tables.Source), s}
+	table, source := &tables.Served{Name: name}, shopSource{sqlite.Table[string](s.db, name, "").(tables.Source), s}
 	must(t, table.Start(t.Context(), source, tables.Config{Logger: slog.New(slog.DiscardHandler)}, tables.NewMeter()))
 	t.Cleanup(func() { table.Guard.Close() })
 	must(t, table.Guard.Ready(t.Context()))

@@ -56,9 +56,9 @@ func readSettings(c config.Config) (s settings, err error) {
 	if s.tls, err = loadTLS(c); err != nil {
 		return s, err
 	}
-	served := make([]*tables.Table, len(c.Tables))
+	served := make([]*tables.Served, len(c.Tables))
 	for i, t := range c.Tables {
-		served[i] = &tables.Table{Name: t.ServedName(), Aliases: t.Aliases, Shared: c.Redis != ""}
+		served[i] = &tables.Served{Name: t.ServedName(), Aliases: t.Aliases, Shared: c.Redis != ""}
 	}
 	if s.tables, err = tables.NewRegistry(served...); err != nil {
 		return s, fmt.Errorf("%w; to serve a table by a second key, give it a serve_as in the configuration file", err)
@@ -69,7 +69,7 @@ func readSettings(c config.Config) (s settings, err error) {
 // CheckTable returns the error with which [Server.Guard] would refuse t's
 // settings, such as a column or a rule that does not fit the table. It starts
 // the same guard, but on a source that neither follows nor scans.
-func CheckTable(ctx context.Context, c config.Config, db *database.DB, t config.Table) error {
+func CheckTable(ctx context.Context, c config.Config, db *database.DB, t config.TableSettings) error {
 	guard, err := c.Guard(t)
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ func (s *Server) Guard(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) start(ctx context.Context, db *database.DB, shared redis.UniversalClient, meter *tables.Meter, t config.Table, served *tables.Table) error {
+func (s *Server) start(ctx context.Context, db *database.DB, shared redis.UniversalClient, meter *tables.Meter, t config.TableSettings, served *tables.Served) error {
 	guard, err := s.config.Guard(t)
 	if err != nil {
 		return err

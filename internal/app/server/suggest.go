@@ -22,7 +22,7 @@ func SuggestFleet(ctx context.Context, c config.Config, db *database.DB) []setup
 	counter, ok := db.Conn.(interface {
 		LogStreams(context.Context) (setup.LogStreams, error)
 	})
-	if !ok || c.Fleet || database.Feed(c.Feed) == database.Triggers {
+	if !ok || c.Fleet || database.FeedKind(c.Feed) == database.Triggers {
 		return nil
 	}
 	streams, err := counter.LogStreams(ctx)

@@ -20,7 +20,7 @@ const smallBatch = 4
 // exist, so that absent keys still share one barrier and most failures are
 // known before the reply begins, and Row loads them as they are needed.
 type Batch struct {
-	Table   *Table
+	Table   *Served
 	Limiter *ratelimit.Limiter
 	Client  netip.Addr
 	Keys    []string

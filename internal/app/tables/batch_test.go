@@ -17,7 +17,7 @@ import (
 
 // serve returns a live table whose first rows have the given size, and whose
 // others, up to 1000, are narrow.
-func serve(t *testing.T, wideRows, size int) *tables.Table {
+func serve(t *testing.T, wideRows, size int) *tables.Served {
 	fake, wide := faketable.Integers(1000), strings.Repeat("x", size)
 	for id := range wideRows {
 		fake.Put(strconv.Itoa(id+1), wide)
@@ -29,7 +29,7 @@ func serve(t *testing.T, wideRows, size int) *tables.Table {
 	return table
 }
 
-func find(ctx context.Context, table *tables.Table, first, last int) *tables.Batch {
+func find(ctx context.Context, table *tables.Served, first, last int) *tables.Batch {
 	b := &tables.Batch{Table: table}
 	for id := first; id <= last; id++ {
 		b.Keys = append(b.Keys, strconv.Itoa(id))
@@ -58,9 +58,9 @@ func drain(t *testing.T, b *tables.Batch) (found, peak int) {
 }
 
 func TestBatchHoldsAWindowOfWideRows(t *testing.T) {
-	for name, before := range map[string]func(*testing.T, *tables.Table){
-		"at the start":       func(*testing.T, *tables.Table) {},
-		"after narrow reads": func(t *testing.T, table *tables.Table) { drain(t, find(t.Context(), table, 500, 600)) },
+	for name, before := range map[string]func(*testing.T, *tables.Served){
+		"at the start":       func(*testing.T, *tables.Served) {},
+		"after narrow reads": func(t *testing.T, table *tables.Served) { drain(t, find(t.Context(), table, 500, 600)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

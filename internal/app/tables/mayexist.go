@@ -21,12 +21,12 @@ const syncWait = time.Second
 // keys[i]. Its callers go on to their own cache and query, so a key that the
 // guard calls invalid is no error. It is false only if the database could match
 // no row with it: "007" can match 7, and a row can break the table's rules.
-func (t *Table) MayExist(ctx context.Context, limiter *ratelimit.Limiter, client netip.Addr, keys []string, maybe []bool) error {
+func (t *Served) MayExist(ctx context.Context, limiter *ratelimit.Limiter, client netip.Addr, keys []string, maybe []bool) error {
 	return ratelimit.MayExistMany(ctx, limiter, client, lenientFilter{t}, keys, maybe)
 }
 
 // A lenientFilter is a table's filter that takes any key.
-type lenientFilter struct{ table *Table }
+type lenientFilter struct{ table *Served }
 
 func (f lenientFilter) Knows(key string) bool     { return f.table.Guard.Knows(key) }
 func (f lenientFilter) Validate(key string) error { return f.table.Guard.Validate(key) }
@@ -74,7 +74,7 @@ func (f lenientFilter) askValid(ctx context.Context, keys []string, maybe []bool
 
 // currentColumn describes the key column as of a barrier, since an ALTER TABLE
 // may just have widened it. It is nil if the guard is in doubt.
-func (t *Table) currentColumn(ctx context.Context) *doorlist.Table {
+func (t *Served) currentColumn(ctx context.Context) *doorlist.Table {
 	ctx, cancel := context.WithTimeout(ctx, syncWait)
 	defer cancel()
 	if t.Guard.Sync(ctx) != nil || t.Guard.Stats().State != doorlist.Live {

@@ -16,7 +16,7 @@ import (
 	"github.com/doorlist-go/doorlist/internal/testing/tablestest"
 )
 
-func expectMaybe(t *testing.T, table *tables.Table, want map[string]bool) {
+func expectMaybe(t *testing.T, table *tables.Served, want map[string]bool) {
 	t.Helper()
 	keys, maybe := slices.Sorted(maps.Keys(want)), make([]bool, len(want))
 	if err := table.MayExist(t.Context(), nil, netip.Addr{}, keys, maybe); err != nil {

@@ -14,7 +14,7 @@ type Source interface {
 }
 
 // Start gives t a guard of source. meter is the one that all the process's tables share.
-func (t *Table) Start(ctx context.Context, source Source, config Config, meter *Meter) (err error) {
+func (t *Served) Start(ctx context.Context, source Source, config Config, meter *Meter) (err error) {
 	t.meter, t.width = meter, newWidth()
 	if len(config.Columns) == 0 {
 		t.width.observe(1) // a key alone is never wide
@@ -30,7 +30,7 @@ func (t *Table) Start(ctx context.Context, source Source, config Config, meter *
 // A watchedSource tells its table what the guard learns from it.
 type watchedSource struct {
 	Source
-	table *Table
+	table *Served
 }
 
 // A watchedMember also keeps the methods by which a guard knows that it is in a fleet.

@@ -23,13 +23,13 @@ type Config = doorlist.Config[string, Row]
 // A Result is a [Guard]'s answer to one lookup.
 type Result = doorlist.Result[Row]
 
-// A Table is a guard under the names that clients use for it.
-type Table struct {
+// A Served is a guard under the names that clients use for it.
+type Served struct {
 	Name    string
 	Aliases []string
 	Shared  bool // it has a shared cache
 
-	// Guard is set by [Table.Start].
+	// Guard is set by [Served.Start].
 	Guard *Guard
 
 	meter    *Meter
@@ -40,14 +40,14 @@ type Table struct {
 // A Registry finds tables by name. It never changes, so it is safe for
 // concurrent use. The zero Registry is empty.
 type Registry struct {
-	all     []*Table
-	byName  map[string]*Table
+	all     []*Served
+	byName  map[string]*Served
 	longest int // of the names
 }
 
 // NewRegistry returns a registry of tables, whose names and aliases must all differ.
-func NewRegistry(tables ...*Table) (*Registry, error) {
-	r := &Registry{all: tables, byName: make(map[string]*Table)}
+func NewRegistry(tables ...*Served) (*Registry, error) {
+	r := &Registry{all: tables, byName: make(map[string]*Served)}
 	for _, t := range tables {
 		for _, name := range append([]string{t.Name}, t.Aliases...) {
 			if r.byName[name] != nil {
@@ -60,11 +60,11 @@ func NewRegistry(tables ...*Table) (*Registry, error) {
 }
 
 // Find returns the table with the given name or alias, or nil.
-func (r *Registry) Find(name string) *Table { return r.byName[name] }
+func (r *Registry) Find(name string) *Served { return r.byName[name] }
 
 // Split reads "table:key". Either part may hold colons, as the alias
 // "shop:products" does; the longest name wins. The table is nil if none fits.
-func (r *Registry) Split(name string) (table *Table, key string) {
+func (r *Registry) Split(name string) (table *Served, key string) {
 	for i := min(len(name), r.longest+1); i > 0; {
 		if i = strings.LastIndexByte(name[:i], ':'); i > 0 {
 			if table := r.byName[name[:i]]; table != nil {
@@ -76,4 +76,4 @@ func (r *Registry) Split(name string) (table *Table, key string) {
 }
 
 // All returns the tables in the order they were given. Do not modify the slice.
-func (r *Registry) All() []*Table { return r.all }
+func (r *Registry) All() []*Served { return r.all }

@@ -15,9 +15,9 @@ import (
 )
 
 // Serve guards fake until the test ends. Its rows are {"v":VALUE}.
-func Serve(t *testing.T, name string, fake *faketable.Table, meter *tables.Meter) *tables.Table {
+func Serve(t *testing.T, name string, fake *faketable.Table, meter *tables.Meter) *tables.Served {
 	t.Helper()
-	table := &tables.Table{Name: name}
+	table := &tables.Served{Name: name}
 	config := tables.Config{Columns: []string{"v"}, LoadTimeout: time.Hour, Logger: slog.New(slog.DiscardHandler)}
 	if err := table.Start(t.Context(), source{fake.NewFeed(), fake}, config, meter); err != nil {
 		t.Fatal(err)

@@ -76,8 +76,8 @@ func whileCutOff(name string, discard func(*run)) fault {
 	}}
 }
 
-func startMySQL(flavor testserver.MySQLFlavor) func(*testing.T, database.Feed) server {
-	return func(t *testing.T, feed database.Feed) server {
+func startMySQL(flavor testserver.MySQLFlavor) func(*testing.T, database.FeedKind) server {
+	return func(t *testing.T, feed database.FeedKind) server {
 		s, err := testserver.StartMySQL(t.Context(), flavor)
 		testserver.Require(t, err)
 		t.Cleanup(func() { s.Close() })
@@ -114,7 +114,7 @@ func startMySQL(flavor testserver.MySQLFlavor) func(*testing.T, database.Feed) s
 	}
 }
 
-func startPostgres(t *testing.T, _ database.Feed) server {
+func startPostgres(t *testing.T, _ database.FeedKind) server {
 	s, err := testserver.StartPostgres(t.Context())
 	testserver.Require(t, err)
 	t.Cleanup(func() { s.Close() })
@@ -146,7 +146,7 @@ func startPostgres(t *testing.T, _ database.Feed) server {
 	}
 }
 
-func startSQLite(t *testing.T, _ database.Feed) server {
+func startSQLite(t *testing.T, _ database.FeedKind) server {
 	path := filepath.Join(t.TempDir(), "shop.db")
 	app, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)&_txlock=immediate")
 	testserver.Require(t, err)

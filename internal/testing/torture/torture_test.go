@@ -50,8 +50,8 @@ const patience = 90 * time.Second
 // A scenario is a database, a feed, and perhaps a Redis that the guards share.
 type scenario struct {
 	name     string
-	start    func(*testing.T, database.Feed) server
-	feed     database.Feed
+	start    func(*testing.T, database.FeedKind) server
+	feed     database.FeedKind
 	textKeys bool // guarded by a Bloom filter, and looked up in another case
 	redis    func(*testing.T) sharedCache
 	fleet    bool // the guards are one, on that Redis
