@@ -26,8 +26,8 @@ type epoch[K Key, V any] struct {
 	rows, presence *fetcher[K, V]
 }
 
-// recall runs the tiers that are in memory.
-func (e *epoch[K, V]) recall(key K, now time.Duration) (a answer[K, V]) {
+// recall runs the tiers that are in memory. If it is final, the audit hears of a rejection.
+func (e *epoch[K, V]) recall(key K, now time.Duration, final bool) (a answer[K, V]) {
 	if e.cache.values.BySpelling {
 		if row := e.cache.values.GetSpelled(key, e.keys.spelling(key)); row != nil && e.serves(row, key, now) {
 			return answer[K, V]{row: row, tier: TierLocal, stale: now >= row.Expires}
@@ -37,14 +37,23 @@ func (e *epoch[K, V]) recall(key K, now time.Duration) (a answer[K, V]) {
 	if err != nil {
 		a = answer[K, V]{err: err, tier: TierRules}
 	} else if !id.Unjudged {
-		switch row := e.find(&e.cache.values, id, key); {
+		var row *entry[K, V]
+		if e.cache.values.BySpelling {
+			row = e.find(&e.cache.values, id, key)
+		} else { // what find does, less a call
+			row = e.cache.values.Get(id, key, true)
+		}
+		switch {
 		case row != nil && e.serves(row, key, now):
 			a = answer[K, V]{row: row, tier: TierLocal, stale: now >= row.Expires}
 		case !e.mayReject():
 		case e.filter.lacks(id.Hash):
-			a = answer[K, V]{err: ErrNotFound, tier: TierFilter, hash: id.Hash}
+			a = answer[K, V]{err: ErrNotFound, tier: TierFilter}
 		case e.marked(id, key, now):
-			a = answer[K, V]{err: ErrNotFound, tier: TierMarker, hash: id.Hash}
+			a = answer[K, V]{err: ErrNotFound, tier: TierMarker}
+		}
+		if final && a.err != nil {
+			e.guard.noteRejection(e, key, id.Hash)
 		}
 	}
 	e.keys.giveBack(buf)

@@ -21,11 +21,10 @@ type Result[V any] struct {
 }
 
 // An answer is a Result that fits in registers: copying the value at each step
-// of a warm read would be a fifth of its cost.
+// of a warm read would be a fifth of its cost. A fifth field would keep it out of them.
 type answer[K Key, V any] struct {
 	row   *entry[K, V]
 	err   error
-	hash  uint64 // of a key that is claimed absent
 	tier  Tier
 	stale bool
 }
@@ -69,21 +68,19 @@ func (g *Guard[K, V]) lookup(ctx context.Context, key K) answer[K, V] {
 	confirmed := g.config.MaxLag > 0 && g.withinMaxLag(now)
 
 	// Key rules, local cache, filter, markers.
-	a := e.recall(key, now)
+	a := e.recall(key, now, confirmed)
 
 	// A change may be on its way through the feed: wait for it, and look again.
 	if g.needsBarrier(a) && !confirmed {
 		a = answer[K, V]{}
 		if g.db.barriers.Pass(ctx) {
-			a = e.recall(key, now)
+			a = e.recall(key, now, true)
 		}
 	}
 
 	// Shared cache, database.
 	if a.unsure() {
 		a = e.rows.fetch(ctx, []K{key})[0]
-	} else if a.claimsAbsent() {
-		g.noteRejection(e, key, a.hash)
 	}
 	g.metrics.count(a.tier, a.stale)
 	return a
@@ -126,7 +123,7 @@ func (g *Guard[K, V]) lookupMany(ctx context.Context, x *fetcher[K, V], keys []K
 
 	var doubted, misses []int
 	try := func(i int) {
-		a := e.recall(keys[i], now)
+		a := e.recall(keys[i], now, confirmed)
 		if a.unsure() && x != e.rows {
 			a = e.recallPresence(keys[i], now)
 		}
@@ -136,9 +133,6 @@ func (g *Guard[K, V]) lookupMany(ctx context.Context, x *fetcher[K, V], keys []K
 		case g.needsBarrier(a) && !confirmed:
 			doubted = append(doubted, i)
 		default:
-			if a.claimsAbsent() {
-				g.noteRejection(e, keys[i], a.hash)
-			}
 			g.metrics.count(a.tier, a.stale)
 			set(i, a)
 		}

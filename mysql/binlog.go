@@ -129,8 +129,9 @@ func (b *binlog) CatchUp(ctx context.Context) error {
 // barrierPosition returns a position at or ahead of every commit that has
 // returned, and whether that is the very end of the log.
 func (b *binlog) barrierPosition(ctx context.Context) (_ position, fresh bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
+	// The pool's time-outs bound these queries. To watch a context, the driver would
+	// wake two goroutines for each, which is a fifth of a barrier's time.
+	ctx = context.WithoutCancel(ctx)
 	if err := b.server.watchReplication(ctx); err != nil {
 		return position{}, false, err
 	}

@@ -72,6 +72,9 @@ func openServer(ctx context.Context, url string, o options) (*server, error) {
 	const controlConns = doorlist.MaxFeedConns - followConns - 1 // for the log's stream, or the triggers' lease
 	multiple := s.config.Clone()
 	multiple.MultiStatements = true
+	if !o.triggers {
+		multiple.ReadTimeout, multiple.WriteTimeout = connectTimeout, connectTimeout
+	}
 	s.control = newPool(connector{server: s, config: multiple}, controlConns)
 	s.follows = newPool(connector{server: s, config: s.config}, followConns)
 	s.follows.SetConnMaxLifetime(redialAfter)

@@ -124,9 +124,9 @@ func checkReplicas(info map[string]string, clustered bool) setup.Finding {
 	// INFO has this field only while min-replicas-to-write is set.
 	_, fenced := info["min_slaves_good_slaves"]
 	if info["slave0"] != "" && !clustered && !fenced {
-		f.Severity, f.Fix = setup.Warning, "CONFIG SET min-replicas-to-write 1, on the primary and its replicas"
+		f.Severity, f.Fix = setup.Warning, "CONFIG SET min-replicas-to-write 1"
 		f.Detail += "; a primary that a partition cuts off goes on taking writes after a failover, " +
-			"so a feed or a filter on one side misses those of the other"
+			"so a feed or a filter on one side misses those of the other; set this on the primary and its replicas"
 	}
 	return f
 }

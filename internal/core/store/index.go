@@ -47,7 +47,10 @@ func (x *index[K, V]) room() int { return bucketLoad * len(x.buckets) }
 
 // Spread makes the top bits of a hash depend on all of it. An integer key is its
 // own hash, and may come in any stride.
-func Spread(hash uint64) uint64 {
+//
+// It and matches are generic only so that they are inlined: a guard is compiled
+// in its user's package, which sees the bodies of no other functions from here.
+func Spread[H ~uint64](hash H) H {
 	hash *= 0x9e3779b97f4a7c15
 	return (hash ^ hash>>32) * 0xd6e8feb86659fd93
 }
@@ -58,7 +61,7 @@ func (x *index[K, V]) locate(hash uint64) (b *bucket[K, V], tag uint64) {
 }
 
 // matches has the high bit set in each byte of tags that equals tag, and rarely in another.
-func matches(tags, tag uint64) uint64 {
+func matches[T ~uint64](tags, tag T) T {
 	differences := tags ^ tag*lowBits
 	return (differences - lowBits) &^ differences & highBits
 }
