@@ -181,7 +181,7 @@ func TestEmptyFileChangesNothing(t *testing.T) {
 
 func TestTablesShareSettingsByAnchor(t *testing.T) {
 	got := mustLoad(t, "tables: [&common {name: a, ttl: 1s}, {<<: *common, name: 010}]").Tables[1]
-	if want := (Table{Name: "010", TTL: Lifetime(time.Second)}); !reflect.DeepEqual(got, want) {
+	if want := (TableSettings{Name: "010", TTL: Lifetime(time.Second)}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }
