@@ -9,7 +9,7 @@ import (
 
 // floorOf returns the floor of a package of this module, as docs/architecture.md draws them.
 func floorOf(path string) string {
-	parts := append(strings.Split(path, "/")[3:], "", "")
+	parts := strings.Split(path+"/", "/")[3:]
 	switch parts[0] {
 	case "":
 		return "root"

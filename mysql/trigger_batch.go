@@ -29,7 +29,7 @@ func (s *server) batch(ctx context.Context, statements []string, read func(*resu
 	if err == nil {
 		r := results{rows: rows}
 		read(&r)
-		err = cmp.Or(r.err, rows.Close())
+		err = cmp.Or(r.err, rows.Err(), rows.Close())
 	}
 	if err != nil {
 		// Cut short inside [uncommitted], the connection would mislead its next user.

@@ -97,7 +97,7 @@ func TestAStalledReaderIsLostThoughPruningSkippedItsLastEntry(t *testing.T) {
 		bulk("BEGIN; INSERT INTO t SELECT n FROM " + numbers(1000)) // more than are checked at once
 		skipped("BEGIN; INSERT INTO t VALUES (-1); " + runClock)
 		bulk("COMMIT")
-		w.take()
+		_, _ = w.take() // the loss may come at this barrier or the next
 		w.expectLost("pruned")
 	})
 }

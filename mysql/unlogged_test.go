@@ -68,6 +68,7 @@ func TestARefillAfterTheRescanIsNoticed(t *testing.T) {
 		unlogged("SET sql_log_bin = 0; DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY)")
 		w.losesSoon("sql_log_bin")
 
+		time.Sleep(1200 * time.Millisecond) // a DROP in the second in which a table was made costs another rescan
 		w = r.watch(db, "t", "")
 		w.outlastsTwoLooks()
 		unlogged("INSERT INTO t VALUES (2)")

@@ -82,7 +82,7 @@ func TestAFullServerIsBackPressure(t *testing.T) {
 		f := newFixture(t, kind)
 		f.create("t")
 		f.db = f.open(f.newRole(6), f.server.Addr())
-		if finding := f.finding("t", "connections"); finding.Severity != setup.Warning {
+		if finding := f.finding("connections"); finding.Severity != setup.Warning {
 			t.Errorf("got %+v, want a warning", finding)
 		}
 		f.readAll(3000)

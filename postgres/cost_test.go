@@ -79,7 +79,7 @@ func TestSetupIndexesAnOlderChangeTable(t *testing.T) {
 	f.create("t")
 	f.exec("DROP INDEX doorlist_feed.changes_by_time")
 	r := f.follow("t", "")
-	if finding := f.finding("t", "change table"); finding.Severity != setup.Warning {
+	if finding := f.finding("change table"); finding.Severity != setup.Warning {
 		t.Errorf("got %+v, want a warning", finding)
 	}
 	f.setUp("t", "")

@@ -193,7 +193,7 @@ func TestTransactionTimeoutSparesTheStream(t *testing.T) {
 	f.create("t")
 	f.admin("ALTER ROLE doorlist IN DATABASE " + f.name + " SET transaction_timeout = '1s'")
 	open := f.begin("INSERT INTO t VALUES (1)")
-	f.fails(f.followErr("t"), "waiting")
+	f.fails(f.followErr(), "waiting")
 	s, _ := f.db.feed.(*logFeed).current()
 	f.exec("SELECT pg_sleep(1.5)")
 	f.ok(open.Commit())

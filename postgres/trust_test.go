@@ -16,10 +16,10 @@ func (f *fixture) describe(table, key string) (doorlist.Table, error) {
 	return Table[string](f.db, table, key).(doorlist.Describer).Describe(f.ctx)
 }
 
-// finding returns what Check says under a name, or the zero value.
-func (f *fixture) finding(table, check string) setup.Finding {
+// finding returns what Check says of table t under a name, or the zero value.
+func (f *fixture) finding(check string) setup.Finding {
 	f.Helper()
-	findings, err := f.db.Check(f.ctx, table, "")
+	findings, err := f.db.Check(f.ctx, "t", "")
 	f.ok(err)
 	if i := slices.IndexFunc(findings, func(f setup.Finding) bool { return f.Check == check }); i >= 0 {
 		return findings[i]
@@ -27,8 +27,8 @@ func (f *fixture) finding(table, check string) setup.Finding {
 	return setup.Finding{}
 }
 
-func (f *fixture) followErr(table string) error {
-	sub, err := Table[string](f.db, table, "").Follow(f.ctx, &recorder{})
+func (f *fixture) followErr() error {
+	sub, err := Table[string](f.db, "t", "").Follow(f.ctx, &recorder{})
 	if err == nil {
 		sub.Close()
 	}
@@ -44,7 +44,7 @@ func TestDescribeNeedsOnlySelect(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, viaLog)
 	f.exec("CREATE TABLE t (k text PRIMARY KEY); CREATE TABLE hidden (k int PRIMARY KEY); REVOKE SELECT ON hidden FROM reader")
-	if err := f.followErr("t"); err == nil || serverWide(err) {
+	if err := f.followErr(); err == nil || serverWide(err) {
 		t.Errorf("a table that is not set up gave %v", err)
 	}
 	f.setUp("t", "")
@@ -56,7 +56,7 @@ func TestDescribeNeedsOnlySelect(t *testing.T) {
 	if described.Scope != followed.Scope || described.Kind != doorlist.Text || !described.Exact("a") || !described.PausableScan {
 		t.Errorf("described %+v, and followed %+v", described, followed)
 	}
-	if err := f.followErr("t"); !serverWide(err) {
+	if err := f.followErr(); !serverWide(err) {
 		t.Errorf("a role that may not replicate gave %v", err)
 	}
 	for _, c := range [][3]string{{"missing", "", "has no table"}, {"t", "id", "has no column"}, {"hidden", "", "GRANT SELECT"}} {
@@ -148,17 +148,18 @@ func TestFollowNamesABlockingTransaction(t *testing.T) {
 		f.ok(open.QueryRow("SELECT pg_backend_pid()").Scan(&pid))
 		cause := fmt.Sprintf("pid %d, role \"app\", database %q", pid, writer.name)
 		f.until("the cause", func() bool {
-			err := f.followErr("t")
+			err := f.followErr()
 			if _, refused := errors.AsType[*setup.RefusalError](err); refused || !errors.Is(err, errWaiting) {
 				t.Fatalf("got %v, want to be told to wait", err)
 			}
 			return strings.Contains(err.Error(), cause)
 		})
-		finding := f.finding("t", "open transactions")
+		finding := f.finding("open transactions")
 		if finding.Severity != setup.Warning || !strings.Contains(finding.Detail, cause) {
 			t.Fatalf("got %+v", finding)
 		}
-		f.admin(finding.Fix[strings.Index(finding.Fix, "SELECT"):])
+		_, statement, _ := strings.Cut(finding.Fix, "SELECT")
+		f.admin("SELECT" + statement)
 		r := f.follow("t", "")
 		f.exec("INSERT INTO t VALUES (2)")
 		f.expect(r, "+2")
@@ -174,25 +175,25 @@ func TestNoFreeSlotIsNoRefusal(t *testing.T) {
 	f.create("t")
 	first := f.db
 	f.follow("t", "")
-	if finding := f.finding("t", "cost"); !strings.Contains(finding.Detail, "at most 12 connections") {
+	if finding := f.finding("cost"); !strings.Contains(finding.Detail, "at most 12 connections") {
 		t.Errorf("got %+v", finding)
 	}
 
 	f.db = f.open("doorlist", server.Addr())
-	err = f.followErr("t")
+	err = f.followErr()
 	f.fails(err, "SET max_replication_slots = 11;", "SET max_wal_senders = 11;")
 	if _, refused := errors.AsType[*setup.RefusalError](err); refused {
 		t.Errorf("%v is a refusal", err)
 	}
 	f.ok(first.Close())
-	f.until("the slot to be taken over", func() bool { return f.followErr("t") == nil })
+	f.until("the slot to be taken over", func() bool { return f.followErr() == nil })
 }
 
 func TestAdviceLeavesTheApplicationAlone(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, viaLog)
 	f.exec("CREATE TABLE t (k int PRIMARY KEY); CREATE TABLE child () INHERITS (t); ALTER TABLE t ENABLE ROW LEVEL SECURITY")
-	err := f.followErr("t")
+	err := f.followErr()
 	f.fails(err, "inherits from", "BYPASSRLS")
 	if strings.Contains(err.Error(), "NO INHERIT") || strings.Contains(err.Error(), "ALTER ROLE") ||
 		strings.Contains(err.Error(), "doorlist setup") || strings.Contains(err.Error(), "IDENTITY") {

@@ -337,7 +337,7 @@ func (s timedMember) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.S
 func (s timedRelaySink) Written(ids ...doorlist.ID) { s.timed.Written(ids...) }
 
 func memberInvalidation(ctx context.Context, t *table[int64]) error {
-	m, err := t.Medians(func() (float64, error) {
+	return timeInvalidation(ctx, t, "fleet: commit to invalidation, p99", 4, func(watch *stopwatch) (float64, error) {
 		_, leave, err := t.join(ctx, t.table, false)
 		if err != nil {
 			return 0, err
@@ -348,27 +348,6 @@ func memberInvalidation(ctx context.Context, t *table[int64]) error {
 			return 0, err
 		}
 		defer closeAll()
-		watch := &stopwatch{sent: map[int64]time.Time{}}
-		g, err := t.guard(ctx, config[int64]{Source: timedMember{source, watch}})
-		if err != nil {
-			return 0, err
-		}
-		defer g.Close()
-		if _, err := g.GetMany(ctx, t.keys[:10_000]); err != nil {
-			return 0, err
-		}
-		return watch.p99(ctx, t)
-	}, func() (float64, error) {
-		watch := &stopwatch{sent: map[int64]time.Time{}}
-		stop, err := t.readLog(ctx, watch.stop)
-		if err != nil {
-			return 0, err
-		}
-		defer stop()
-		return watch.p99(ctx, t)
+		return watch.p99Of(ctx, t, timedMember{source, watch})
 	})
-	if err == nil {
-		t.Compare(report.Row{Name: "fleet: commit to invalidation, p99", Unit: "µs", Ours: m[0], Peer: "a bare log reader", Theirs: m[1]}, report.AtMost(4))
-	}
-	return err
 }

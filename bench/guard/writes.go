@@ -159,23 +159,32 @@ func invalidation(ctx context.Context, t *table[int64]) error {
 	if !t.Wants(name) {
 		return nil
 	}
-	m, err := t.Medians(func() (float64, error) {
+	return timeInvalidation(ctx, t, name, 2, func(watch *stopwatch) (float64, error) {
 		db, err := mysql.Open(ctx, t.mariadb.URL())
 		if err != nil {
 			return 0, err
 		}
 		defer db.Close()
-		watch := &stopwatch{sent: map[int64]time.Time{}}
-		g, err := t.guard(ctx, config[int64]{Source: timedSource{mysql.Table[int64](db, t.table, "id"), watch}})
-		if err != nil {
-			return 0, err
-		}
-		defer g.Close()
-		if _, err := g.GetMany(ctx, t.keys[:10_000]); err != nil {
-			return 0, err
-		}
-		return watch.p99(ctx, t)
-	}, func() (float64, error) {
+		return watch.p99Of(ctx, t, timedSource{mysql.Table[int64](db, t.table, "id"), watch})
+	})
+}
+
+// p99Of is p99 beside a warm guard of source, which stops the watch.
+func (s *stopwatch) p99Of(ctx context.Context, t *table[int64], source doorlist.Source[int64]) (float64, error) {
+	g, err := t.guard(ctx, config[int64]{Source: source})
+	if err != nil {
+		return 0, err
+	}
+	defer g.Close()
+	if _, err := g.GetMany(ctx, t.keys[:10_000]); err != nil {
+		return 0, err
+	}
+	return s.p99(ctx, t)
+}
+
+// timeInvalidation sets ours beside a bare log reader, whose time it may take so many times.
+func timeInvalidation(ctx context.Context, t *table[int64], name string, times float64, ours func(*stopwatch) (float64, error)) error {
+	m, err := t.Medians(func() (float64, error) { return ours(&stopwatch{sent: map[int64]time.Time{}}) }, func() (float64, error) {
 		watch := &stopwatch{sent: map[int64]time.Time{}}
 		stop, err := t.readLog(ctx, watch.stop)
 		if err != nil {
@@ -185,7 +194,7 @@ func invalidation(ctx context.Context, t *table[int64]) error {
 		return watch.p99(ctx, t)
 	})
 	if err == nil {
-		t.Compare(report.Row{Name: name, Unit: "µs", Ours: m[0], Peer: "a bare log reader", Theirs: m[1]}, report.AtMost(2))
+		t.Compare(report.Row{Name: name, Unit: "µs", Ours: m[0], Peer: "a bare log reader", Theirs: m[1]}, report.AtMost(times))
 	}
 	return err
 }

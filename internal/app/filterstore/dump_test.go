@@ -40,8 +40,8 @@ func samples(t testing.TB) (all []sample) {
 	return all
 }
 
-func (s sample) items(from, to int) (items []string) {
-	for i := from; i < to; i++ {
+func (s sample) items(n int) (items []string) {
+	for i := range n {
 		items = append(items, s.Prefix+strconv.Itoa(i))
 	}
 	return items
@@ -83,7 +83,7 @@ func TestRedisBloomsDumpsAnswerBitForBit(t *testing.T) {
 		s := open(t, t.TempDir())
 		must(t, update(s, load("k", sample.parts...)))
 		inEachLife(t, s, func(s *Store) {
-			items := sample.items(0, sample.Added+sample.Probed)
+			items := sample.items(sample.Added+sample.Probed)
 			found := make([]bool, len(items))
 			s.names.entries["k"].filter.HasMany(items, found)
 			for i, item := range items {
@@ -105,20 +105,20 @@ func TestALoadedFilterGrowsAsInRedisBloom(t *testing.T) {
 		empty.Items, empty.StageCount, empty.Stages[0].Items, empty.Stages = 0, 1, 0, empty.Stages[:1]
 		s := open(t, t.TempDir())
 		must(t, update(s, load("k", string(empty.Encode()), string(make([]byte, empty.Bytes())))))
-		must(t, update(s, add("k", sample.items(0, sample.Added)...)))
+		must(t, update(s, add("k", sample.items(sample.Added)...)))
 		inEachLife(t, s, func(s *Store) {
 			if got := dumpOf(s, "k"); !slices.Equal(got, sample.parts) {
 				t.Errorf("%s: the same adds give another dump, with the header %+v", sample.Prefix, s.names.entries["k"].filter.Header())
 			}
 		})
-		if err := update(s, add("k", sample.items(0, 2000)...)); errors.Is(err, ErrFull) != (empty.Options&dump.NonScaling != 0) {
+		if err := update(s, add("k", sample.items(2000)...)); errors.Is(err, ErrFull) != (empty.Options&dump.NonScaling != 0) {
 			t.Errorf("%s: adding more gave %v", sample.Prefix, err)
 		}
 	}
 }
 
 func TestOwnFiltersMoveAndGoOnGrowing(t *testing.T) {
-	items := sample{}.items(0, 300)
+	items := sample{}.items(300)
 	for _, spec := range []Spec{small, {Capacity: 400_000, Rate: 0.01}} {
 		from, to := open(t, t.TempDir()), open(t, t.TempDir())
 		must(t, update(from, func(tx *Tx) error {
@@ -137,7 +137,7 @@ func TestOwnFiltersMoveAndGoOnGrowing(t *testing.T) {
 
 func TestAHalfLoadedFilterDeniesNothingAndCanBeFinished(t *testing.T) {
 	own := open(t, t.TempDir())
-	must(t, update(own, add("k", sample{}.items(0, 20)...)))
+	must(t, update(own, add("k", sample{}.items(20)...)))
 	for _, parts := range [][]string{samples(t)[1].parts, dumpOf(own, "k")} {
 		s := open(t, t.TempDir())
 		// The other filter's adds on both sides of a chunk must find their filter in a replay.
@@ -162,7 +162,7 @@ func TestAHalfLoadedFilterDeniesNothingAndCanBeFinished(t *testing.T) {
 
 func TestBadHeadersTakeNoMemory(t *testing.T) {
 	s := open(t, t.TempDir())
-	must(t, update(s, add("own", sample{}.items(0, 20)...)))
+	must(t, update(s, add("own", sample{}.items(20)...)))
 	for _, good := range []string{samples(t)[1].parts[0], dumpOf(s, "own")[0]} {
 		for name, damage := range map[string]func(*dump.Header){
 			"too large":      func(h *dump.Header) { h.Stages[2].Bytes = 1 << 39 },

@@ -8,10 +8,10 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/filterstore/dump"
 )
 
-// scanDump returns the reply to BF.SCANDUMP.
-func (c *testClient) scanDump(name, iterator string) (next, data string) {
+// scanDump returns the reply to BF.SCANDUMP of the filter a.
+func (c *testClient) scanDump(iterator string) (next, data string) {
 	c.t.Helper()
-	c.send(encode("BF.SCANDUMP", name, iterator))
+	c.send(encode("BF.SCANDUMP", "a", iterator))
 	parts := strings.SplitN(c.read(), "\r\n", 4)
 	return parts[1][1:], strings.TrimSuffix(parts[3], "\r\n")
 }
@@ -25,10 +25,10 @@ func (c *testClient) loadChunk(name, iterator, data, want string) {
 func TestDumpAndLoad(t *testing.T) {
 	c := start(t, testConfig{}).dial()
 	c.script("BF.RESERVE a 1e-9 2 => +OK", "BF.MADD a x y z => *3 :1 :1 :1")
-	first, header := c.scanDump("a", "0")
-	second, one := c.scanDump("a", first)
-	third, two := c.scanDump("a", second)
-	if end, rest := c.scanDump("a", third); first != "1" || end != "0" || rest != "" {
+	first, header := c.scanDump("0")
+	second, one := c.scanDump(first)
+	third, two := c.scanDump(second)
+	if end, rest := c.scanDump(third); first != "1" || end != "0" || rest != "" {
 		t.Fatalf("the iterators go from %s to %s", first, end)
 	}
 

@@ -35,7 +35,7 @@ func TestOddIntegerKeys(t *testing.T) {
 		table := tablestest.Serve(t, "ids", fake, tables.NewMeter())
 		time.Sleep(time.Second)
 		expectMaybe(t, table, map[string]bool{
-			"7": true, "11": false, "007": true, "7.0": true, " 7": true, "7abc": true, "-0": true,
+			"7": true, "11": false, "007": true, "7.0": true, "\t7": true, "7abc": true, "-0": true,
 			"abc": false, "": false, "😀": false, "99999999999999999999": false,
 		})
 		fake.Put("0", "what MySQL finds for abc")

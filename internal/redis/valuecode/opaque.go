@@ -30,8 +30,8 @@ func isOpaque(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct {
 		return false
 	}
-	for i := range t.NumField() {
-		if f := t.Field(i); !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct || isOpaque(f.Type)) {
+	for f := range t.Fields() {
+		if !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct || isOpaque(f.Type)) {
 			return true
 		}
 	}
@@ -52,8 +52,8 @@ func formOf(pointer reflect.Value) any {
 		return pointer.Convert(moment).Interface()
 	}
 	t := pointer.Type().Elem()
-	for i := range t.NumField() {
-		if !t.Field(i).Anonymous || t.NumField() == 1 {
+	for f := range t.Fields() {
+		if !f.Anonymous || t.NumField() == 1 {
 			continue
 		}
 		// An embedded type's marshaler would drop the other fields.

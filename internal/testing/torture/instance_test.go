@@ -132,12 +132,13 @@ func (in *instance) fresh() bool { return in.number%2 == 1 }
 // A dawdler holds some results back, so that writes often overtake a load.
 type dawdler struct {
 	doorlist.Source[string]
+	doorlist.Describer
 	doorlist.Reader
 	calls *atomic.Int64
 }
 
 func dawdling(source doorlist.Source[string]) dawdler {
-	return dawdler{source, source.(doorlist.Reader), new(atomic.Int64)}
+	return dawdler{source, source.(doorlist.Describer), source.(doorlist.Reader), new(atomic.Int64)}
 }
 
 func (d dawdler) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {

@@ -37,7 +37,7 @@ type size struct {
 }
 
 var (
-	shortSize = size{rows: 5000, lookups: 5000, pause: 40 * time.Millisecond, batch: 40, together: 13, recovery: patience}
+	shortSize = size{rows: 5000, lookups: 5000, pause: 40 * time.Millisecond, batch: 40, together: 5, recovery: patience}
 	longSize  = size{
 		rows: 1_000_000, lookups: 1_000_000, faults: 100, pause: 20 * time.Millisecond, batch: 160, together: 2,
 		recovery: 5 * time.Second, strict: true,

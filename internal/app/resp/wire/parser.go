@@ -93,7 +93,7 @@ func (p *Parser) readArgs(text string, at, count int, keep bool) (end, missing i
 			break
 		}
 		end := start + length
-		if start == malformed || length > MaxArg && !(count == 1 && isLoadChunk(text)) || end+2 > MaxCommand {
+		if start == malformed || length > MaxArg && (count != 1 || !isLoadChunk(text)) || end+2 > MaxCommand {
 			return 0, 0, lengthError(start, length)
 		}
 		if end+2 > len(text) {
