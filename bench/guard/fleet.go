@@ -138,7 +138,7 @@ func twentyProcesses(ctx context.Context, t *table[int64]) error {
 		if err != nil {
 			return err
 		}
-		defer p.close() //nolint:errcheck // it only saves disk
+		defer p.close()
 		all = append(all, p)
 	}
 	places, err := settled(ctx, all)
