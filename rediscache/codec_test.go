@@ -100,7 +100,7 @@ func TestALoadedStructKeepsEveryField(t *testing.T) {
 		timestamps
 		ID      int64   `json:"-"`
 		Hash    string  `json:"x"`
-		Stock   *uint   `json:"x,omitempty"` //nolint:govet // JSON would drop both
+		Stock   *uint   `json:",omitempty"`
 		Price   float64 `json:",string"`
 		Note    sql.NullString
 		Extra   json.RawMessage

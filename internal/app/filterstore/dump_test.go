@@ -83,7 +83,7 @@ func TestRedisBloomsDumpsAnswerBitForBit(t *testing.T) {
 		s := open(t, t.TempDir())
 		must(t, update(s, load("k", sample.parts...)))
 		inEachLife(t, s, func(s *Store) {
-			items := sample.items(sample.Added+sample.Probed)
+			items := sample.items(sample.Added + sample.Probed)
 			found := make([]bool, len(items))
 			s.names.entries["k"].filter.HasMany(items, found)
 			for i, item := range items {
