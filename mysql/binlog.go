@@ -130,7 +130,7 @@ func (b *binlog) CatchUp(ctx context.Context) error {
 // returned, and whether that is the very end of the log.
 func (b *binlog) barrierPosition(ctx context.Context) (_ position, fresh bool, _ error) {
 	// The pool's time-outs bound these queries. To watch a context, the driver would
-	// wake two goroutines for each, which is a fifth of a barrier's time.
+	// wake two goroutines for each, and a loop would wait for that.
 	ctx = context.WithoutCancel(ctx)
 	if err := b.server.watchReplication(ctx); err != nil {
 		return position{}, false, err
