@@ -18,7 +18,7 @@ var errUnlogged = errors.New("the database contradicts an answer: some write doe
 // noteRejection offers the audit a key that was "not found", once for each lookup.
 func (g *Guard[K, V]) noteRejection(e *epoch[K, V], key K, hash uint64) {
 	if rank, keep := g.rejected.Offer(hash); keep {
-		g.rejected.Keep(e.keys.own(key), rank)
+		g.rejected.Keep(e.keys.codec.Own(key, nil), rank)
 	}
 }
 

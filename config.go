@@ -7,15 +7,17 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"reflect"
 	"time"
 )
 
-// Key is the type of a lookup's key. A string also serves an integer column:
-// it is then parsed strictly, and "007" or "7e0" is an [ErrInvalidKey]. Sixteen
-// bytes, such as a uuid.UUID, serve a column of UUIDs, as bytes or as text.
-type Key interface {
-	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64 | ~string | ~[16]byte
-}
+// Key is the type of a lookup's key: an integer, a string, 16 bytes, or for a
+// composite key a struct of those, with its fields in the order of the columns.
+//
+// A string serves any key. An integer is then parsed strictly, so that "007" or
+// "7e0" is an [ErrInvalidKey], and a composite key is spelled as by [JoinKey].
+// Sixteen bytes, such as a uuid.UUID, serve a column of UUIDs, as bytes or as text.
+type Key interface{ comparable }
 
 // A LoadFunc reads the rows of up to 256 keys. A key that it omits is absent.
 // A text key may come back as it is stored, rather than as it was asked for.
@@ -30,13 +32,22 @@ type Config[K Key, V any] struct {
 	// Source is the table.
 	Source Source[K]
 
+	// Where is a condition, such as "deleted_at IS NULL", without which a row is
+	// absent. It may compare the row's columns with literals, and use IS NULL, IN, AND,
+	// OR and NOT. A Load must apply it too.
+	Where string
+
+	// MaxRows is the longest list that the source reads: 1,000 by default. A key that
+	// has more rows is an [ErrTooManyRows].
+	MaxRows int
+
 	// Columns are those that the source reads, beside the key, if V is
 	// [encoding/json.RawMessage]. "*" is all of them.
 	Columns []string
 
 	// Load reads rows. Without it the source does: into the fields of V, a struct
-	// or a pointer to one, by their `db` tags or their names in snake_case.
-	// Callers share the values, and must not modify them.
+	// or a pointer to one, by their `db` tags or their names in snake_case. For a
+	// list V is a slice of those. Callers share the values, and must not modify them.
 	//
 	// A Load must read the primary that Source follows, not a replica. Only changes
 	// to that table drop its values: what it joins from other tables stays cached
@@ -66,7 +77,7 @@ type Config[K Key, V any] struct {
 	// MarkerTTL is the life of a not-found marker. The default is 30 s.
 	MarkerTTL time.Duration
 
-	// CacheSize bounds the local cache: in values, 100,000 by default, or in
+	// CacheSize bounds the local cache: in rows, 100,000 by default, or in
 	// the units of Weigh.
 	CacheSize int64
 
@@ -108,6 +119,14 @@ type Config[K Key, V any] struct {
 	Logger *slog.Logger
 }
 
+// lookup returns how the source finds rows, if it tells.
+func (c Config[K, V]) lookup() Lookup {
+	if source, ok := c.Source.(Relational); ok {
+		return source.Address().Lookup
+	}
+	return Lookup{}
+}
+
 // withDefaults checks c and fills in its zero values.
 func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 	switch {
@@ -117,6 +136,8 @@ func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 		return c, errors.New("the Columns are for the source to read: leave out either them or Load")
 	case c.Fresh && (c.MaxLag != 0 || c.ServeExpired != 0 || c.StaleIfError != 0):
 		return c, errors.New("MaxLag, ServeExpired and StaleIfError allow old answers, which Fresh rules out: leave out one or the other")
+	case c.MaxRows < 0 || c.MaxRows > mostRows:
+		return c, fmt.Errorf("the longest list cannot have %d rows: choose from 1 to %d", c.MaxRows, mostRows)
 	case c.CacheSize < 0:
 		return c, fmt.Errorf("the cache size is %d: it cannot be negative", c.CacheSize)
 	case c.Weigh != nil && c.CacheSize == 0:
@@ -137,8 +158,21 @@ func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 	c.StaleIfError = min(c.StaleIfError, forever)
 	c.MaxLag = min(c.MaxLag, forever)
 	c.CacheSize = cmp.Or(c.CacheSize, 100_000)
+	c.MaxRows = cmp.Or(c.MaxRows, 1000)
+	if c.Where != "" {
+		source, ok := c.Source.(Relational)
+		if !ok {
+			return c, errors.New("this source takes no Where: leave the rows out of its scan and its Load")
+		}
+		address := source.Address()
+		address.Where = c.Where
+		c.Source = source.Sibling(address)
+	}
 	if c.Weigh == nil {
 		c.Weigh = func(K, V) int { return 1 }
+		if c.lookup().Many && reflect.TypeFor[V]().Kind() == reflect.Slice && reflect.TypeFor[V]().Elem().Kind() != reflect.Uint8 {
+			c.Weigh = func(_ K, rows V) int { return reflect.ValueOf(rows).Len() }
+		}
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Rules.MaxLength = cmp.Or(c.Rules.MaxLength, defaultMaxKeyLength)

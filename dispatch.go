@@ -162,7 +162,7 @@ func (x *fetcher[K, V]) weigh(batch []*flight[K, V]) {
 		case f.found && x == x.e.rows:
 			f.err = g.protect("Weigh", func() { en.Weight = int64(g.config.Weigh(en.Key, en.Value)) })
 		default:
-			en.Weight = int64(markerOverhead + len(en.ID.Text) + x.e.keys.length(en.Key))
+			en.Weight = int64(markerOverhead + len(en.ID.Text) + x.e.keys.codec.Length(en.Key))
 		}
 	}
 }

@@ -12,6 +12,9 @@ var (
 	// the column. It costs no query.
 	ErrInvalidKey = errors.New("invalid key")
 
+	// ErrTooManyRows means that a key's list is longer than [Config.MaxRows].
+	ErrTooManyRows = errors.New("too many rows")
+
 	// ErrOverloaded means that the database's budget is spent and its queue full.
 	ErrOverloaded = errors.New("overloaded: the database's budget is spent")
 

@@ -25,6 +25,7 @@ type Guard[K Key, V any] struct {
 
 	rows, keysOnly *loader[K, V] // keysOnly is nil with a Load of the user's
 	variant        string
+	many           bool // the lookup is a list
 	share          *budget.Share
 
 	ready    chan struct{} // closed when the guard first goes live
@@ -60,7 +61,7 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Guard[K, V], 
 	}
 
 	g := &Guard[K, V]{config: config, db: config.Source.Database(), seed: rand.Uint64(), ready: make(chan struct{})}
-	g.rebuilds.wake = make(chan struct{}, 1)
+	g.many, g.rebuilds.wake = config.lookup().Many, make(chan struct{}, 1)
 	if err := g.chooseLoaders(ctx); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
 // defaultMaxKeyLength is above the longest key that MySQL can index, 3,072 bytes.
@@ -21,8 +23,8 @@ type Rules struct {
 	// Min and Max bound the key of an integer column, inclusively.
 	Min, Max *int64
 
-	// MinLength and MaxLength bound a string key, in bytes.
-	// MaxLength is 4,096 by default.
+	// MinLength and MaxLength bound a string key, in bytes. MaxLength is 4,096 by
+	// default, and also bounds the strings of a struct, together.
 	MinLength, MaxLength int
 
 	// Pattern must match a string key. Anchor it to match the whole key.
@@ -63,47 +65,70 @@ func publicID(id ident) ID {
 	return ID{Text: id.Text}
 }
 
-// A keyReader applies the rules to the keys of one column, and identifies them.
+// A keyReader applies the rules to the keys of one lookup, and identifies them.
 type keyReader[K Key] struct {
-	rules    Rules
-	table    Table
-	seed     uint64
-	isString bool // K's underlying type
-	isSigned bool
-	isUUID   bool      // 16 bytes
-	scratch  sync.Pool // of *[]byte, for Table.Identify
+	rules   Rules
+	table   Table
+	seed    uint64
+	codec   keytext.Codec[K]
+	scratch sync.Pool // of *[]byte, for Table.Identify
+
+	isString, isInteger bool // or else K must be spelled: it is 16 bytes, or a struct
 }
 
 func newKeyReader[K Key](table Table, rules Rules, seed uint64) (*keyReader[K], error) {
-	keyType := reflect.TypeFor[K]()
-	r := &keyReader[K]{rules: rules, table: table, seed: seed}
-	r.isString = keyType.Kind() == reflect.String
-	r.isUUID = keyType.Kind() == reflect.Array
-	r.isSigned = reflect.Zero(keyType).CanInt()
+	codec, err := keytext.CodecOf[K]()
+	if err != nil {
+		return nil, err
+	}
+	r := &keyReader[K]{rules: rules, table: table, seed: seed, codec: codec}
+	if len(codec.Fields) == 1 {
+		r.isString = codec.Fields[0].Type == keytext.String
+		r.isInteger = !r.isString && codec.UUIDs() == 0
+	}
 	r.scratch.New = func() any { return new([]byte) }
 	switch {
-	case table.Kind != Text && r.isUUID:
-		return nil, fmt.Errorf("the key column is an integer, so it cannot be looked up by %v: use integer keys", keyType)
-	case table.Kind == Text && !r.isString && !r.isUUID:
-		return nil, fmt.Errorf("the key column is not an integer, so it cannot be looked up by %v: use string keys", keyType)
 	case table.Kind == Text && (rules.Min != nil || rules.Max != nil):
-		return nil, errors.New("the key column is not an integer, so it has no smallest or largest key: use a length or a pattern")
-	case !r.isString && (rules.Pattern != nil || rules.MinLength > 0):
-		return nil, fmt.Errorf("keys of type %v have no length or pattern: use Min and Max", keyType)
+		return nil, errors.New("the key is not an integer, so it has no smallest or largest value: use a length or a pattern")
+	case r.isString:
+		return r, nil
+	case rules.Pattern != nil || rules.MinLength > 0:
+		return nil, fmt.Errorf("keys of type %v have no length or pattern: use Min and Max", reflect.TypeFor[K]())
 	}
-	return r, nil
+	return r, r.checkTypes()
+}
+
+// checkTypes says why the fields of K do not suit the key's columns.
+func (r *keyReader[K]) checkTypes() error {
+	kinds := r.table.Parts
+	if kinds == nil {
+		kinds = []Kind{r.table.Kind}
+	}
+	if len(kinds) != len(r.codec.Fields) {
+		return fmt.Errorf("the key has %d columns, so it cannot be looked up by %v: use a field for each column, in their order, or a string",
+			len(kinds), reflect.TypeFor[K]())
+	}
+	for i, field := range r.codec.Fields {
+		switch {
+		case kinds[i] != Text && field.Type == keytext.UUID:
+			return fmt.Errorf("the key column is an integer, so it cannot be looked up by %s: use integer keys", field.Name)
+		case kinds[i] == Text && (field.Type == keytext.Int || field.Type == keytext.Uint):
+			return fmt.Errorf("the key column is not an integer, so it cannot be looked up by %s: use string keys", field.Name)
+		}
+	}
+	return nil
 }
 
 // borrow identifies key without allocating. The ident's text is valid until
 // the buffer is given back.
 func (r *keyReader[K]) borrow(key K) (id ident, buf *[]byte, err error) {
-	if r.isUUID {
-		return r.borrowUUID(key)
+	if r.isInteger {
+		bits := r.codec.Bits(key)
+		id, err = r.integer(bits, int64(bits) < 0 && r.codec.Fields[0].Type == keytext.Int)
+		return id, nil, err
 	}
 	if !r.isString {
-		bits := r.bits(key)
-		id, err = r.integer(bits, r.isSigned && int64(bits) < 0)
-		return id, nil, err
+		return r.borrowSpelled(key)
 	}
 	text := *r.text(&key)
 	switch {
@@ -151,9 +176,12 @@ func (r *keyReader[K]) fold(text string) (ident, *[]byte, error) {
 	return r.foldInto(buf, text)
 }
 
-func (r *keyReader[K]) borrowUUID(key K) (ident, *[]byte, error) {
+func (r *keyReader[K]) borrowSpelled(key K) (ident, *[]byte, error) {
+	if r.codec.Length(key) > r.rules.MaxLength {
+		return ident{}, nil, errTooLong
+	}
 	buf := r.scratch.Get().(*[]byte)
-	*buf = r.appendUUID((*buf)[:0], key)
+	*buf = r.codec.Append((*buf)[:0], key, uint8(r.table.Binary))
 	if r.table.Identify == nil {
 		return identOf(ID{Text: view(*buf)}, r.seed), buf, nil
 	}
@@ -175,35 +203,19 @@ func (r *keyReader[K]) foldInto(buf *[]byte, text string) (ident, *[]byte, error
 }
 
 // folds reports whether it takes work to find a key's identity.
-func (r *keyReader[K]) folds() bool { return r.table.Identify != nil || r.isUUID }
+func (r *keyReader[K]) folds() bool { return r.table.Identify != nil || !r.isString && !r.isInteger }
 
 // exact is [Table.Exact], for a key that is valid and judged.
 func (r *keyReader[K]) exact(key K) bool {
 	return r.table.Identify == nil || r.table.Exact != nil && r.table.Exact(r.spell(key))
 }
 
-// parse accepts only the one spelling that strconv would print. A database
-// would match "7abc" and "007" to 7, and strconv allocates its errors.
 func (r *keyReader[K]) parse(text string) (ident, error) {
-	digits, negative := strings.CutPrefix(text, "-")
-	if digits == "" || digits[0] == '0' && text != "0" {
+	bits, negative, ok := keytext.ParseInteger(text)
+	if !ok {
 		return ident{}, errNotInteger
 	}
-	var n uint64
-	for i := range len(digits) {
-		digit := uint64(digits[i] - '0')
-		if digit > 9 || n > math.MaxUint64/10 || n*10 > math.MaxUint64-digit {
-			return ident{}, errNotInteger
-		}
-		n = n*10 + digit
-	}
-	if negative && n > 1<<63 {
-		return ident{}, errNotInteger
-	}
-	if negative {
-		n = -n
-	}
-	return r.integer(n, negative)
+	return r.integer(bits, negative)
 }
 
 func (r *keyReader[K]) integer(bits uint64, negative bool) (ident, error) {

@@ -129,7 +129,7 @@ func (l *loader[K, V]) query(ctx context.Context, e *epoch[K, V], part []*flight
 	case errors.Is(err, ErrBatchTooLarge):
 		l.shrunk.Store(int64(budget.MaxBatch - max(len(part)/4, 1)))
 		return nil, slices.Clone(part), began
-	case l.mayBeOneKey(ctx, err, keys):
+	case errors.Is(err, ErrTooManyRows), l.mayBeOneKey(ctx, err, keys):
 		return nil, slices.Clone(part), began
 	}
 	return failAll(part, err), nil, began
@@ -184,7 +184,7 @@ func (l *loader[K, V]) call(ctx context.Context, keys []K) (rows map[K]V, err er
 			break
 		}
 	}
-	failed := err != nil && (len(keys) == 1 || !errors.Is(err, ErrBatchTooLarge))
+	failed := err != nil && !errors.Is(err, ErrTooManyRows) && (len(keys) == 1 || !errors.Is(err, ErrBatchTooLarge))
 	g.metrics.countLoad(len(keys), time.Since(began), failed)
 
 	switch {

@@ -1,9 +1,14 @@
 package doorlist
 
-import "errors"
+import (
+	"errors"
+	"maps"
+	"slices"
+)
 
 var (
 	errStrayRow  = errors.New("load rows: Load returned a key that it was not asked for")
+	errSplitList = errors.New("load rows: Load returned a key's list under several spellings: return it under the key that was asked for")
 	errAmbiguous = errors.New("load rows: the database finds several rows equal to the key, and none is spelled the same")
 )
 
@@ -15,6 +20,13 @@ var (
 // flight was asked for alone. Only a query that returns no row at all proves
 // a text key absent.
 func matchRows[K Key, V any](e *epoch[K, V], part []*flight[K, V], rows map[K]V) (settled, left []*flight[K, V]) {
+	if len(rows) > 1 && e.keys.folds() && e.guard.many {
+		if rows = wholeLists(e, rows); len(part) == 1 && len(rows) == 0 {
+			return failAll(part, errSplitList), nil
+		} else if len(rows) == 0 {
+			return nil, slices.Clone(part)
+		}
+	}
 	complete := true
 	for _, f := range part {
 		f.entry.Value, f.found = rows[f.entry.Key]
@@ -29,6 +41,23 @@ func matchRows[K Key, V any](e *epoch[K, V], part []*flight[K, V], rows map[K]V)
 		return part, nil
 	}
 	return partition(part, func(f *flight[K, V]) bool { return f.found })
+}
+
+// wholeLists leaves out the lists that may lack rows, which came under another spelling of their key.
+func wholeLists[K Key, V any](e *epoch[K, V], rows map[K]V) map[K]V {
+	whole, first := maps.Clone(rows), make(map[string]K, len(rows))
+	for key := range rows {
+		identity, judged := e.keys.stored(key)
+		if !judged || e.lost() != nil { // it may equal any other
+			return nil
+		}
+		if other, seen := first[identity]; seen {
+			delete(whole, key)
+			delete(whole, other)
+		}
+		first[identity] = key
+	}
+	return whole
 }
 
 func matchExact[K Key, V any](e *epoch[K, V], part []*flight[K, V], rows map[K]V) {

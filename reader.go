@@ -10,8 +10,9 @@ import (
 // A Reader is a [Source] that reads its table's rows, so that its guard needs no
 // [Config.Load]. It needs only the right to read the table, followed or not.
 type Reader interface {
-	// Read passes each the rows that query finds, in any order, and stops at its
-	// first error. With no keys it only checks the table and the columns.
+	// Read passes each the rows that query finds, and stops at its first error. The
+	// rows of one key come in primary-key order. With no keys it only checks the table
+	// and the columns.
 	//
 	// It fails with a [*ColumnError] if a column is missing. A query of several
 	// keys fails with [ErrBatchTooLarge] once its rows pass about 4 MiB.
@@ -20,16 +21,20 @@ type Reader interface {
 
 // A Query asks a [Reader] for rows by key.
 type Query struct {
-	// Keys are text, and integers are in decimal. A key that the column cannot
-	// hold finds no row.
+	// Keys are text: integers in decimal, and composite ones as by [JoinKey]. A key
+	// that the columns cannot hold finds no row.
 	Keys []string
 
-	// UUIDs says that each key is the 16 bytes of a UUID. A column that does not
+	// UUIDs are the parts that are the 16 bytes of a UUID. A column that does not
 	// hold bytes is searched for its canonical text.
-	UUIDs bool
+	UUIDs PartSet
 
-	// Columns are read besides the key.
+	// Columns are read besides the key. With none, and no JSON, rows that have the
+	// same key may come as one.
 	Columns []string
+
+	// Limit, if set, is the most rows to read.
+	Limit int
 
 	// JSON reads rows for [Row.JSON] instead of [Row.Scan]. The column "*" then
 	// stands for all.

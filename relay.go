@@ -10,26 +10,14 @@ import (
 // What package fleet needs to let one guard follow a table for others. Programs
 // that only use a fleet need none of it.
 
-// An Address names a table to another process that has the same database open.
-type Address struct {
-	// Database is the kind and name of the database. It outlasts a failover.
-	Database   string
-	Table, Key string
-	// UUIDs says that the keys are 16 bytes, if that changes their identities.
-	UUIDs bool
-}
-
 // An Addressable is a [Source] that can be part of a fleet. It never calls
 // [Sink.Hold], and its table has no [RemoteFilter].
 type Addressable interface {
 	Describer
-	// Address makes no query.
-	Address() Address
+	Relational
 	// Server changes when the source finds its rows on another server, or on one
 	// that it no longer trusts. It makes no query.
 	Server() string
-	// Sibling returns the source of another table on the same [Database].
-	Sibling(Address) Source[string]
 }
 
 // A RelayedSource is a [Source] whose changes come from another guard.

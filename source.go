@@ -38,10 +38,10 @@ type Subscription interface {
 	// Table describes the table. It makes no query.
 	Table() Table
 
-	// Scan passes emit the ID of every key that is in the table throughout the
-	// call, a chunk at a time, and may pass any other that is there at some time. It runs one query at a time
-	// and holds no lock between queries. emit keeps neither the slice nor its
-	// strings, and is prompt unless the table has [Table.PausableScan].
+	// Scan passes emit the key of every row that is not written during the call, a
+	// chunk at a time. It may repeat one, and pass any other that is there at some
+	// time. It runs one query at a time and holds no lock between queries. emit keeps
+	// neither the slice nor its strings, and is prompt unless the table has [Table.PausableScan].
 	Scan(ctx context.Context, emit func(ids []ID) error) error
 
 	// Close stops the delivery of changes.
@@ -53,7 +53,7 @@ type Table struct {
 	// Name labels the table in logs, errors and [Stats].
 	Name string
 
-	// Scope names the database, table and key column the same way in every
+	// Scope names the database and the lookup the same way in every
 	// process that reaches them, and differently from any other. It keeps the
 	// entries of a shared [Cache] apart, and holds no password.
 	Scope string
@@ -61,12 +61,14 @@ type Table struct {
 	// Rows estimates the number of rows. It may be far off, or zero.
 	Rows int64
 
-	// Kind is the type of the key column.
-	Kind Kind
+	// Kind is the type of the key column. A composite key is [Text], spelled as by
+	// [JoinKey], and Parts has the types of its columns.
+	Kind  Kind
+	Parts []Kind
 
-	// Binary says that a [Text] column holds bytes. A [16]byte key is then those
+	// Binary are the [Text] columns that hold bytes. A [16]byte is then those
 	// bytes, and otherwise the text of a UUID in lower case, with hyphens.
-	Binary bool
+	Binary PartSet
 
 	// Variant is set by the guard, for a [Cache]. It names the columns that the
 	// source reads into a value, and is empty if a Load of the user's reads it.
@@ -90,8 +92,8 @@ type Table struct {
 	// that no key is exact. The same conditions hold for it as for Identify.
 	Exact func(key string) bool
 
-	// Fingerprint differs whenever Identify or Exact might, for one Scope. Guards
-	// share a filter only if theirs are equal.
+	// Fingerprint differs whenever Identify or Exact might, among the tables of one
+	// database. Guards share a filter only if theirs are equal.
 	Fingerprint string
 
 	// PausableScan says that Scan holds no connection, lock or snapshot while emit
@@ -143,7 +145,8 @@ type Sink interface {
 	// Written reports keys that were inserted or whose rows were updated.
 	Written(ids ...ID)
 
-	// Deleted reports keys that were deleted, or updated to another key.
+	// Deleted reports the keys of rows that were deleted, or updated to another key.
+	// Other rows may still have them.
 	Deleted(ids ...ID)
 
 	// DropValues reports that any row may have been updated or deleted, as by

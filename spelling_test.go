@@ -69,7 +69,7 @@ func TestSixteenBytesAreAUUID(t *testing.T) {
 	for stored, table := range map[string]*faketable.Table{
 		"AB000000-0000-0000-0000-000000000001": faketable.Words(),
 		"ab000000-0000-0000-0000-000000000001": faketable.New(doorlist.Table{Kind: doorlist.Text}),
-		string(id[:]):                          faketable.New(doorlist.Table{Kind: doorlist.Text, Binary: true}),
+		string(id[:]):                          faketable.New(doorlist.Table{Kind: doorlist.Text, Binary: 1}),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			table.PutUnlogged(stored, "")

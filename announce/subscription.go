@@ -21,7 +21,7 @@ type subscription[K doorlist.Key] struct {
 
 func (s *subscription[K]) Table() doorlist.Table {
 	config := s.table.config
-	table := doorlist.Table{Name: config.Name, Scope: s.table.scope, Kind: keyid.Kind[K]()}
+	table := doorlist.Table{Name: config.Name, Scope: s.table.scope, Kind: keyid.Kind[K](), Parts: keyid.Parts[K]()}
 	if config.Fold != nil {
 		table.Identify = func(dst []byte, key string) ([]byte, error) { return append(dst, config.Fold(key)...), nil }
 	}

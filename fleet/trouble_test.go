@@ -96,7 +96,9 @@ type second struct {
 	denied bool
 }
 
-func (s second) Address() doorlist.Address { return doorlist.Address{Table: s.name} }
+func (s second) Address() doorlist.Address {
+	return doorlist.Address{Lookup: doorlist.Lookup{Table: s.name}}
+}
 
 func (s second) Sibling(a doorlist.Address) doorlist.Source[string] {
 	if s.denied && a.Table != s.name {

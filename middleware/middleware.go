@@ -15,11 +15,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"reflect"
-	"strconv"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
 // Config describes a [Shield]. The zero Config has no rate limit.
@@ -61,8 +60,9 @@ func New[K doorlist.Key, V any](guard *doorlist.Guard[K, V], config Config) (*Sh
 			http.Error(w, http.StatusText(status), status)
 		}
 	}
+	codec, _ := keytext.CodecOf[K]() // the guard has checked it
 	s.mayExist = func(ctx context.Context, client netip.Addr, text string) (bool, error) {
-		key, ok := parse[K](text)
+		key, ok := codec.Parse(text)
 		if !ok {
 			return false, limiter.Invalid(client)
 		}
@@ -104,21 +104,4 @@ func (s *Shield) Allow(w http.ResponseWriter, r *http.Request, key string) bool 
 		s.reject(w, r, http.StatusNotFound)
 	}
 	return false
-}
-
-// parse reads an integer key as strictly as a guard does: "007" is not 7.
-func parse[K doorlist.Key](text string) (key K, ok bool) {
-	switch v := reflect.ValueOf(&key).Elem(); {
-	case v.CanInt():
-		n, err := strconv.ParseInt(text, 10, v.Type().Bits())
-		v.SetInt(n)
-		return key, err == nil && strconv.FormatInt(n, 10) == text
-	case v.CanUint():
-		n, err := strconv.ParseUint(text, 10, v.Type().Bits())
-		v.SetUint(n)
-		return key, err == nil && strconv.FormatUint(n, 10) == text
-	default:
-		v.SetString(text)
-		return key, true
-	}
 }

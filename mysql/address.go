@@ -4,7 +4,7 @@ import "github.com/doorlist-go/doorlist"
 
 // Address implements [doorlist.Addressable].
 func (s source) Address() doorlist.Address {
-	return doorlist.Address{Database: "mysql:" + s.db.server.schema, Table: s.name, Key: s.key}
+	return doorlist.Address{Database: "mysql:" + s.db.server.schema, Lookup: doorlist.Lookup{Table: s.name, Key: s.key}}
 }
 
 // Sibling implements [doorlist.Addressable].

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // Describe implements [doorlist.Describer].
@@ -25,15 +26,12 @@ func (s source) Describe(ctx context.Context) (doorlist.Table, error) {
 
 // public returns what a guard must know of t, on the server with the given identity.
 func (t *table) public(server string) doorlist.Table {
-	return doorlist.Table{
+	key := sqldb.KeyTypes{{Kind: t.codec.kind, Binary: t.key.holdsUUIDBytes(), Identify: t.codec.identify, Exact: t.codec.exact,
+		Fingerprint: t.key.fullType + " " + t.key.collation}}
+	return key.Describe(doorlist.Table{
 		Name:         t.name.table,
 		Scope:        fmt.Sprintf("mysql:%s/%s.%s", server, t.name, quote(t.key.name)),
 		Rows:         t.rows,
-		Kind:         t.codec.kind,
-		Binary:       t.key.holdsUUIDBytes(),
-		Identify:     t.codec.identify,
-		Exact:        t.codec.exact,
-		Fingerprint:  t.key.fullType + " " + t.key.collation,
 		PausableScan: true,
-	}
+	}, doorlist.Lookup{})
 }

@@ -35,13 +35,13 @@ func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err err
 		}
 	}
 	return sqldb.Layout{
-		Schema: t.schema, Key: t.key.name, From: t.name.String(),
-		BinaryKey: t.key.holdsUUIDBytes(),
+		Schema: t.schema, From: t.name.String(),
+		Key: []sqldb.KeyColumn{{Name: t.key.name, Binary: t.key.holdsUUIDBytes(), Spell: t.key.spell}},
 		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
 			return t.selectList(server.loads, columns, asJSON)
 		},
-		Match: sqldb.In(quote(t.key.name), t.key.bind, func(int) string { return "?" }),
-		Spell: t.key.spell, Format: t.format,
+		Match:  sqldb.In(sqldb.Operand{SQL: quote(t.key.name), Bind: t.key.bind, Placeholder: func(int) string { return "?" }}),
+		Format: t.format,
 	}, nil
 }
 

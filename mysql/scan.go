@@ -73,7 +73,8 @@ func (s *server) scan(ctx context.Context, pool connSource, t *table, spelled bo
 	key, name, misordered := t.key, quote(t.key.name), s.padsInIndexOnly(t.key)
 	var chunkText []byte
 	scan := sqldb.Scan[scannedKey]{
-		Select: name, Table: t.name.String(), Key: name, Literal: key.literal,
+		Select: name, Table: t.name.String(), Order: []string{t.name.String() + "." + name}, NoRowValues: true,
+		Cursor: func(k scannedKey) ([]string, []any) { return []string{key.literal(k)}, nil },
 		Fields: func(k *scannedKey) []any {
 			if key.bits() > 0 {
 				return []any{intScanner{&k.number}}

@@ -69,11 +69,11 @@ func (s *server) describe(ctx context.Context, db sqldb.Querier, name, key strin
 		}
 		return nil, fmt.Errorf("describing %s: %w", t.name, err)
 	}
-	keyName, err := t.schema.Key(key)
+	keyNames, err := t.schema.Key(doorlist.Lookup{Key: key})
 	if err != nil {
 		return nil, problem{"key column", err.Error(), t.keyAdvice(key)}
 	}
-	t.key = t.columns[slices.Index(t.schema.Columns, keyName)]
+	t.key = t.columns[slices.Index(t.schema.Columns, keyNames[0])]
 	if err := t.checkKeyType(); err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (t *table) readIndexes(ctx context.Context, db sqldb.Querier) error {
 			t.schema.Primary = append(t.schema.Primary, p.column)
 		}
 		if usable && width[p.index] == 1 {
-			t.schema.Unique = append(t.schema.Unique, p.column)
+			t.schema.Indexes = append(t.schema.Indexes, sqldb.Index{Columns: []string{p.column}, Unique: true})
 		}
 	}
 	return err

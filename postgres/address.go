@@ -4,7 +4,7 @@ import "github.com/doorlist-go/doorlist"
 
 // Address implements [doorlist.Addressable].
 func (src source) Address() doorlist.Address {
-	return doorlist.Address{Database: "postgres:" + src.db.server.Load().database, Table: src.name, Key: src.key}
+	return doorlist.Address{Database: "postgres:" + src.db.server.Load().database, Lookup: doorlist.Lookup{Table: src.name, Key: src.key}}
 }
 
 // Sibling implements [doorlist.Addressable].

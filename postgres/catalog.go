@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -156,13 +157,14 @@ func (db *DB) findKey(ctx context.Context, t *table, key string) error {
 			t.schema.Primary = append(t.schema.Primary, c.name)
 		}
 		if c.unique {
-			t.schema.Unique = append(t.schema.Unique, c.name)
+			t.schema.Indexes = append(t.schema.Indexes, sqldb.Index{Columns: []string{c.name}, Unique: true})
 		}
 	}
-	if key, err = t.schema.Key(key); err != nil {
+	names, err := t.schema.Key(doorlist.Lookup{Key: key})
+	if err != nil {
 		return err
 	}
-	t.key = columns[slices.Index(t.schema.Columns, key)]
+	t.key = columns[slices.Index(t.schema.Columns, names[0])]
 	return nil
 }
 

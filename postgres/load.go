@@ -43,11 +43,11 @@ func (src source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err e
 		src.history().table.Store(t)
 	}
 	return sqldb.Layout{
-		Schema: t.schema, Key: t.key.name, BinaryKey: t.keys.sql == byteaType, From: t.lookup,
+		Schema: t.schema, Key: []sqldb.KeyColumn{{Name: t.key.name, Binary: t.keys.sql == byteaType, Spell: sqldb.Spell}}, From: t.lookup,
 		Select: func(columns []string, _ bool) (string, sqldb.Querier) {
 			return sqldb.SelectList(`"`, columns), unprepared{src.db.loads.DB}
 		},
-		Match: t.matchKeys, Spell: sqldb.Spell, Format: format,
+		Match: t.matchKeys, Format: format,
 	}, nil
 }
 

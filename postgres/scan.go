@@ -62,12 +62,11 @@ func scanText(ctx context.Context, db *DB, t *table, emit func([]string) error) 
 // the column's type.
 func scan[T int64 | string](ctx context.Context, db *DB, t *table, as, placeholder string, emit func([]T) error) error {
 	return sqldb.Scan[T]{
-		Select:      quote(t.key.name) + "::" + as,
-		Table:       t.root().name,
-		Key:         quote(t.key.name),
-		Placeholder: placeholder,
-		Fields:      sqldb.One[T],
-		Cursor:      func(key T) any { return key },
-		Attempt:     db.control.ask,
+		Select:  quote(t.key.name) + "::" + as,
+		Table:   t.root().name,
+		Order:   []string{t.root().name + "." + quote(t.key.name)},
+		Fields:  sqldb.One[T],
+		Cursor:  func(key T) ([]string, []any) { return []string{placeholder}, []any{key} },
+		Attempt: db.control.ask,
 	}.Run(ctx, db.control, emit)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
@@ -148,18 +149,15 @@ func (s *subscription) Table() doorlist.Table { return s.table.on(s.server) }
 
 // on describes the table, as a server has it, to a guard.
 func (t *table) on(s *server) doorlist.Table {
-	return doorlist.Table{
+	key := sqldb.KeyTypes{{Kind: t.keys.kind, Binary: t.keys.sql == byteaType, Identify: t.keys.identify, Exact: t.keys.exact,
+		Fingerprint: t.keys.sql + " " + t.keys.opaque}}
+	return key.Describe(doorlist.Table{
 		Name: t.name,
 		// A clone has its original's system identifier, but not its start time.
 		Scope:        fmt.Sprintf("postgres:%s %s/%s/%s/%s", s.system, s.pulse, quote(s.database), t.root().name, quote(t.key.name)),
 		Rows:         t.rows(),
-		Kind:         t.keys.kind,
-		Binary:       t.keys.sql == byteaType,
-		Identify:     t.keys.identify,
-		Exact:        t.keys.exact,
-		Fingerprint:  t.keys.sql + " " + t.keys.opaque,
 		PausableScan: true,
-	}
+	}, doorlist.Lookup{})
 }
 
 // deliver reports one row's change, by the server's text of its key before and

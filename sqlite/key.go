@@ -114,7 +114,7 @@ func (k keyType) describe(t *doorlist.Table) {
 		t.Kind, t.Identify = doorlist.Text, k.identify
 	}
 	t.Fingerprint = string(k.affinity) + " " + k.collation
-	t.Binary, t.Exact = k.affinity == blobAffinity, exact
+	t.Binary, t.Exact = onlyPart(k.affinity == blobAffinity), exact
 }
 
 // exact is [doorlist.Table.Exact]. The built-in collations are simple enough to

@@ -60,16 +60,15 @@ func (s *source) layout(ctx context.Context, fresh bool) (sqldb.Layout, error) {
 func (t *table) layout(pool *sql.DB, uuids bool) sqldb.Layout {
 	key := name(t.Table) + "." + name(t.key.name)
 	layout := sqldb.Layout{
-		Schema: t.Schema, Key: t.key.name, BinaryKey: t.keyType.affinity == blobAffinity, From: name(t.Table),
+		Schema: t.Schema, Key: []sqldb.KeyColumn{{Name: t.key.name, Binary: t.keyType.affinity == blobAffinity, Spell: spell}}, From: name(t.Table),
 		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
 			return t.selectList(columns, asJSON), pool
 		},
-		Match:  sqldb.In(key, t.keyType.bind, t.keyType.placeholder),
-		Spell:  spell,
+		Match:  sqldb.In(sqldb.Operand{SQL: key, Bind: t.keyType.bind, Placeholder: t.keyType.placeholder}),
 		Format: func(c *sql.ColumnType) sqldb.Format { return t.column(c.Name()).format() },
 	}
 	if t.comparesUUIDs(uuids) {
-		layout.BinaryKey, layout.Match, layout.Spell = true, matchUUIDs(key), spellUUID
+		layout.Key[0].Binary, layout.Match, layout.Key[0].Spell = true, matchUUIDs(key), spellUUID
 	}
 	return layout
 }

@@ -38,7 +38,7 @@ func (s *source) Describe(ctx context.Context) (doorlist.Table, error) {
 func (db *DB) describeForGuard(t *table, uuids bool) doorlist.Table {
 	described := doorlist.Table{Name: t.Table, Scope: "sqlite:" + db.place + ":" + t.source(), PausableScan: true}
 	if t.comparesUUIDs(uuids) { // its IDs are not those of a guard with string keys
-		described.Kind, described.Binary, described.Scope = doorlist.Text, true, described.Scope+":uuid"
+		described.Kind, described.Binary, described.Scope = doorlist.Text, 1, described.Scope+":uuid"
 	} else {
 		t.keyType.describe(&described)
 	}
@@ -108,8 +108,8 @@ func (db *DB) Keys(ctx context.Context, table, key string, emit func(key string)
 // scan reads the keys as they are stored, which may be in several types.
 func (t *table) scan(ctx context.Context, db sqldb.Querier, emit func([]any) error) error {
 	return sqldb.Scan[any]{
-		Select: asStored(t.key.name), Table: name(t.Table), Key: name(t.key.name), Placeholder: "?",
-		Fields: sqldb.One[any], Cursor: func(stored any) any { return stored },
+		Select: asStored(t.key.name), Table: name(t.Table), Order: []string{name(t.Table) + "." + name(t.key.name)},
+		Fields: sqldb.One[any], Cursor: func(stored any) ([]string, []any) { return []string{"?"}, []any{stored} },
 	}.Run(ctx, db, emit)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -71,11 +72,12 @@ func describe(ctx context.Context, tx *sql.Tx, tableName, key string) (*table, e
 	if !withoutRowid {
 		t.addRowid()
 	}
-	if key, err = t.Key(key); err != nil {
+	names, err := t.Key(doorlist.Lookup{Key: key})
+	if err != nil {
 		detail, fix, _ := strings.Cut(err.Error(), ": ")
 		return nil, &unfitError{detail, fix}
 	}
-	t.key = t.column(key)
+	t.key = t.column(names[0])
 	t.keyType, err = t.judgeKey(ctx, tx)
 	return t, err
 }
@@ -110,7 +112,7 @@ func (t *table) readIndexes(ctx context.Context, tx *sql.Tx) (err error) {
 		}
 		t.unique[i].parts = parts
 		if len(parts) == 1 && parts[0].column != "" && !index.partial {
-			t.Unique = append(t.Unique, parts[0].column)
+			t.Indexes = append(t.Indexes, sqldb.Index{Columns: []string{parts[0].column}, Unique: true})
 		}
 	}
 	return nil

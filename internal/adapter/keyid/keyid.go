@@ -2,39 +2,50 @@
 package keyid
 
 import (
-	"reflect"
-
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
 // Kind returns the kind of column that holds every K.
 func Kind[K doorlist.Key]() doorlist.Kind {
-	switch zero := reflect.Zero(reflect.TypeFor[K]()); {
-	case zero.CanInt():
-		return doorlist.Signed
-	case zero.CanUint():
-		return doorlist.Unsigned
+	if kinds := kinds[K](); len(kinds) == 1 {
+		return kinds[0]
 	}
 	return doorlist.Text
 }
 
-// Append appends the IDs of keys to ids. A string is its own identity, and
-// 16 bytes are the text of a UUID.
-func Append[K doorlist.Key](ids []doorlist.ID, keys ...K) []doorlist.ID {
-	kind := Kind[K]()
-	for i := range keys {
-		switch key := reflect.ValueOf(&keys[i]).Elem(); kind {
-		case doorlist.Signed:
-			ids = append(ids, doorlist.ID{Int: key.Int()})
-		case doorlist.Unsigned:
-			ids = append(ids, doorlist.ID{Int: int64(key.Uint())})
+// Parts returns [doorlist.Table.Parts] for a table that holds every K.
+func Parts[K doorlist.Key]() []doorlist.Kind {
+	if kinds := kinds[K](); len(kinds) > 1 {
+		return kinds
+	}
+	return nil
+}
+
+func kinds[K doorlist.Key]() (kinds []doorlist.Kind) {
+	codec, _ := keytext.CodecOf[K]() // a guard refuses such a K
+	for _, field := range codec.Fields {
+		switch field.Type {
+		case keytext.Int:
+			kinds = append(kinds, doorlist.Signed)
+		case keytext.Uint:
+			kinds = append(kinds, doorlist.Unsigned)
 		default:
-			if key.Kind() == reflect.Array {
-				ids = append(ids, doorlist.ID{Text: string(keytext.AppendUUID(nil, [16]byte(key.Bytes())))})
-				continue
-			}
-			ids = append(ids, doorlist.ID{Text: key.String()})
+			kinds = append(kinds, doorlist.Text)
+		}
+	}
+	return kinds
+}
+
+// Append appends the IDs of keys to ids. A key that is no integer has its text for an identity.
+func Append[K doorlist.Key](ids []doorlist.ID, keys ...K) []doorlist.ID {
+	codec, _ := keytext.CodecOf[K]()
+	integers := Kind[K]() != doorlist.Text
+	for _, key := range keys {
+		if integers {
+			ids = append(ids, doorlist.ID{Int: int64(codec.Bits(key))})
+		} else {
+			ids = append(ids, doorlist.ID{Text: string(codec.Append(make([]byte, 0, 64), key, 0))})
 		}
 	}
 	return ids

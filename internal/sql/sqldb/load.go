@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/keytext"
@@ -29,21 +28,28 @@ type Reader struct {
 // from each result, so it outlasts most changes to the table.
 type Layout struct {
 	Schema Schema
-	// Key is the name of the key column, and BinaryKey says that it holds bytes.
-	Key       string
-	BinaryKey bool
-	// From is the table as SQL.
-	From string
+	Key    []KeyColumn
+	// From is the table as SQL, and Where the row filter, if any.
+	From, Where string
+	// Order is set for a list. It is SQL that sorts the rows of one key by primary key.
+	Order string
 	// Select returns the select list for columns, or for all if that is nil, and
 	// where to run it. For JSON, a column that the driver parses into a time may
 	// come again at the end of the list, as the text to use instead.
 	Select func(columns []string, asJSON bool) (list string, db Querier)
 	// Match returns the condition that finds keys, with no arguments if no row can have any.
 	Match func(keys []string) (condition string, args []any)
-	// Spell returns a stored key as text.
-	Spell func(stored any) string
 	// Format says how to encode a column as JSON.
 	Format func(*sql.ColumnType) Format
+}
+
+// A KeyColumn is one column of a key, as it is read.
+type KeyColumn struct {
+	Name string
+	// Binary says that it holds bytes.
+	Binary bool
+	// Spell returns a stored value as text.
+	Spell func(stored any) string
 }
 
 // Read implements [doorlist.Reader].
@@ -85,28 +91,52 @@ func (r Reader) Read(ctx context.Context, query doorlist.Query, each func(doorli
 
 // query returns no rows and no error if the column can hold none of the keys.
 func (l Layout) query(ctx context.Context, query doorlist.Query) (*sql.Rows, error) {
-	keys := query.Keys
-	if query.UUIDs && !l.BinaryKey {
-		keys = make([]string, 0, len(keys))
-		for _, key := range query.Keys {
-			if id, ok := keytext.ParseUUID(key); ok {
-				keys = append(keys, string(keytext.AppendUUID(nil, id)))
-			}
-		}
-	}
-	condition, args := l.Match(keys)
+	condition, args := l.Match(l.spellUUIDs(query))
 	if len(args) == 0 {
 		return nil, nil
 	}
+	if l.Where != "" {
+		condition += " AND (" + l.Where + ")"
+	}
 	columns := l.Schema.spell(query.Columns)
-	if !slices.Contains(columns, l.Key) {
-		columns = append(columns, l.Key)
+	for _, key := range l.Key {
+		if !slices.Contains(columns, key.Name) {
+			columns = append(columns, key.Name)
+		}
 	}
 	if query.JSON {
 		columns = l.Schema.inTableOrder(columns)
 	}
 	list, db := l.Select(columns, query.JSON)
+	switch {
+	case l.Order == "":
+	case len(query.Columns) == 0 && !query.JSON:
+		list = "DISTINCT " + list
+	default:
+		condition += " ORDER BY " + l.Order
+	}
+	if query.Limit > 0 {
+		condition += " LIMIT " + strconv.Itoa(query.Limit)
+	}
 	return db.QueryContext(ctx, "SELECT "+list+" FROM "+l.From+" WHERE "+condition, args...)
+}
+
+// spellUUIDs returns the query's keys, with a UUID as text where its column holds no bytes.
+func (l Layout) spellUUIDs(query doorlist.Query) []string {
+	if query.UUIDs == 0 {
+		return query.Keys
+	}
+	keys := make([]string, len(query.Keys))
+	for k, key := range query.Keys {
+		parts, _ := keytext.Split(key, len(l.Key))
+		for i, column := range l.Key {
+			if id, ok := keytext.ParseUUID(parts[i]); ok && query.UUIDs.Has(i) && !column.Binary {
+				parts[i] = string(keytext.AppendUUID(nil, id))
+			}
+		}
+		keys[k] = keytext.Join(parts[:len(l.Key)]...)
+	}
+	return keys
 }
 
 // deliver passes on the rows. abandon drops their connection.
@@ -150,34 +180,6 @@ func JSONLoader(ctx context.Context, reader doorlist.Reader, columns []string) (
 		return nil, err
 	}
 	return load, nil
-}
-
-// In returns a [Layout.Match] that lists the keys. bind returns a key as a query
-// argument, or false if no row can have it; placeholder returns the SQL for the
-// nth argument, from 1.
-func In(column string, bind func(key string) (any, bool), placeholder func(n int) string) func([]string) (string, []any) {
-	return func(keys []string) (string, []any) {
-		args, placeholders := make([]any, 0, len(keys)), make([]string, 0, len(keys))
-		for _, key := range keys {
-			if arg, ok := bind(key); ok {
-				args = append(args, arg)
-				placeholders = append(placeholders, placeholder(len(args)))
-			}
-		}
-		return column + " IN (" + strings.Join(placeholders, ",") + ")", args
-	}
-}
-
-// BindSigned binds a key of a signed integer column: see [In].
-func BindSigned(key string) (any, bool) {
-	n, err := strconv.ParseInt(key, 10, 64)
-	return n, err == nil
-}
-
-// BindUnsigned binds a key of an unsigned integer column: see [In].
-func BindUnsigned(key string) (any, bool) {
-	n, err := strconv.ParseUint(key, 10, 64)
-	return n, err == nil
 }
 
 // Spell returns a driver's value as text.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
 // wideRow is the size from which a row's JSON is built in place, not copied from a scratch buffer.
@@ -21,7 +23,7 @@ type row struct {
 	layout Layout
 	names  []string
 
-	key  string
+	key  []string
 	size int // of its values, in bytes
 
 	measures, encoders, dest []any // arguments of Scan
@@ -42,13 +44,6 @@ func newRow(rows *sql.Rows, layout Layout) (*row, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := slices.Index(names, layout.Key)
-	if key < 0 { // an ALTER TABLE may have changed the case of its name
-		key = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, layout.Key) })
-	}
-	if key < 0 {
-		return nil, fmt.Errorf("the key column %q is not among the columns returned", layout.Key)
-	}
 	r := &row{rows: rows, layout: layout, names: names, measures: make([]any, len(names)), texts: make([]any, len(names))}
 	count := visitor(r.count)
 	for i, name := range names {
@@ -57,10 +52,20 @@ func newRow(rows *sql.Rows, layout Layout) (*row, error) {
 			r.measures[i] = &r.texts[first]
 		}
 	}
-	r.measures[key] = visitor(func(value any) error {
-		r.key = layout.Spell(value)
-		return r.count(value)
-	})
+	r.key = make([]string, len(layout.Key))
+	for part, column := range layout.Key {
+		at := slices.Index(names, column.Name)
+		if at < 0 { // an ALTER TABLE may have changed the case of its name
+			at = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) })
+		}
+		if at < 0 {
+			return nil, fmt.Errorf("the key column %q is not among the columns returned", column.Name)
+		}
+		r.measures[at] = visitor(func(value any) error {
+			r.key[part] = column.Spell(value)
+			return r.count(value)
+		})
+	}
 	return r, nil
 }
 
@@ -82,15 +87,15 @@ func (r *row) count(value any) error {
 	return nil
 }
 
-func (r *row) Key() string { return r.key }
+func (r *row) Key() string { return keytext.Join(r.key...) }
 
 func (r *row) Scan(dest ...any) error {
 	r.dest = append(r.dest[:0], dest...)
-	if len(dest) == len(r.names)-1 { // the key was not asked for, and comes last
+	for len(r.dest) < len(r.names) { // key columns that were not asked for come last
 		r.dest = append(r.dest, visitor(skip))
 	}
 	if err := r.rows.Scan(r.dest...); err != nil {
-		return fmt.Errorf("key %q: %w: give the field a type that holds the column's values, such as a pointer for NULL", r.key, err)
+		return fmt.Errorf("key %q: %w: give the field a type that holds the column's values, such as a pointer for NULL", r.Key(), err)
 	}
 	return nil
 }

@@ -4,24 +4,27 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // ChunkRows is how many keys one query of a [Scan] reads: few enough that a
 // waiting ALTER TABLE, and the writers queued behind it, are not held up.
 const ChunkRows = 20_000
 
-// A Scan reads a table's keys in key order, a chunk at a time, into rows of type T.
+// A Scan reads a table's keys a chunk at a time, into rows of type T.
 type Scan[T any] struct {
-	// Select is the select list; Table and Key are quoted names.
-	Select, Table, Key string
-	// Placeholder is the SQL for the query's one argument, such as "?".
-	Placeholder string
+	// Select is the select list, Table a quoted name, and Where a condition or empty.
+	Select, Table, Where string
+	// Order has the columns of [Schema.Paging] as SQL, with their table, so that the
+	// select list hides none. Rows that hold NULL in one are left out.
+	Order []string
+	// NoRowValues is set if the database compares those without its index.
+	NoRowValues bool
 	// Fields says where the values of the select list go.
 	Fields func(*T) []any
-	// Cursor returns a row's key as a query argument.
-	Cursor func(T) any
-	// Literal, if set, returns a row's key as SQL, in place of Placeholder and Cursor.
-	Literal func(T) string
+	// Cursor returns a row's values for Order: as SQL, and the arguments of that.
+	// With NoRowValues the SQL is repeated.
+	Cursor func(T) (values []string, args []any)
 	// Resumable, if set, reports whether the keys that are greater than a row's
 	// are just those that follow it. A chunk is cut back to end in such a row.
 	Resumable func(T) bool
@@ -36,9 +39,13 @@ func (s Scan[T]) Run(ctx context.Context, db Querier, emit func([]T) error) erro
 		attempt = func(ctx context.Context, query func(context.Context) error) error { return query(ctx) }
 	}
 	var chunk []T
-	condition, args := "IS NOT NULL", []any(nil)
+	conditions := []string{strings.Join(s.Order, " IS NOT NULL AND ") + " IS NOT NULL"}
+	if s.Where != "" {
+		conditions = append(conditions, "("+s.Where+")")
+	}
+	condition, args := strings.Join(conditions, " AND "), []any(nil)
 	for {
-		query := fmt.Sprintf("SELECT %s FROM %s WHERE %[3]s %[4]s ORDER BY %[2]s.%[3]s LIMIT %[5]d", s.Select, s.Table, s.Key, condition, ChunkRows)
+		query := fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %d", s.Select, s.Table, condition, strings.Join(s.Order, ", "), ChunkRows)
 		err := attempt(ctx, func(ctx context.Context) (err error) {
 			chunk, err = appendRows(ctx, chunk[:0], db, s.Fields, query, args)
 			return err
@@ -53,15 +60,30 @@ func (s Scan[T]) Run(ctx context.Context, db Querier, emit func([]T) error) erro
 		if len(chunk) == 0 {
 			return nil
 		}
-		if end := chunk[len(chunk)-1]; s.Literal != nil {
-			condition = "> " + s.Literal(end)
+		var values []string
+		if values, args = s.Cursor(chunk[len(chunk)-1]); len(s.Order) == 1 {
+			conditions[0] = s.after(values) // which no NULL passes
+			condition = strings.Join(conditions, " AND ")
 		} else {
-			condition, args = "> "+s.Placeholder, []any{s.Cursor(end)}
+			condition = strings.Join(conditions, " AND ") + " AND " + s.after(values)
 		}
 		if err := emit(chunk); err != nil || last {
 			return err
 		}
 	}
+}
+
+// after returns the condition for the rows that follow the given one.
+func (s Scan[T]) after(values []string) string {
+	last := len(values) - 1
+	if !s.NoRowValues && last > 0 {
+		return "(" + strings.Join(s.Order, ", ") + ") > (" + strings.Join(values, ", ") + ")"
+	}
+	condition := s.Order[last] + " > " + values[last]
+	for i := last - 1; i >= 0; i-- {
+		condition = fmt.Sprintf("(%[1]s > %[2]s OR %[1]s = %[2]s AND %[3]s)", s.Order[i], values[i], condition)
+	}
+	return condition
 }
 
 // cutBack leaves the rows after the last resumable one to the next chunk.

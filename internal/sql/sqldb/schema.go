@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -55,33 +54,9 @@ type Schema struct {
 	Table   string
 	Columns []string // in table order
 	Primary []string
-	// Unique lists the columns that a whole, unconditional index keeps unique alone.
-	Unique []string
+	Indexes []Index
 	// FoldCase is set if the database ignores the case of column names.
 	FoldCase bool
-}
-
-// Key returns the table's spelling of the key column, or says why name cannot
-// be the key. An empty name means the primary key.
-func (s Schema) Key(name string) (string, error) {
-	if name == "" {
-		if len(s.Primary) == 1 {
-			return s.Primary[0], nil
-		}
-		problem := "no primary key"
-		if len(s.Primary) > 1 {
-			problem = fmt.Sprintf("a composite primary key (%s)", strings.Join(s.Primary, ", "))
-		}
-		return "", fmt.Errorf("table %q has %s, and a key is one unique column: %s", s.Table, problem, s.advice())
-	}
-	column, err := s.column(name)
-	if err != nil {
-		return "", err
-	}
-	if !slices.Contains(s.keys(), column) {
-		return "", fmt.Errorf("column %q of table %q is not unique by itself: %s", column, s.Table, s.advice())
-	}
-	return column, nil
 }
 
 // Has returns a [doorlist.ColumnError] for the first of columns, other than "*",
@@ -137,20 +112,4 @@ func (s Schema) column(name string) (string, error) {
 		}
 	}
 	return "", &doorlist.ColumnError{Table: s.Table, Column: name, Columns: s.Columns}
-}
-
-func (s Schema) keys() []string {
-	keys := slices.Clone(s.Unique)
-	if len(s.Primary) == 1 {
-		keys = append(keys, s.Primary[0])
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-func (s Schema) advice() string {
-	if keys := s.keys(); len(keys) > 0 {
-		return fmt.Sprintf("name one of its unique columns (%s) as the key, or add a unique index", strings.Join(keys, ", "))
-	}
-	return "add a unique index on one column and name that column as the key"
 }

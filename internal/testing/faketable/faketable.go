@@ -298,7 +298,9 @@ func (s *subscription) Close() {
 }
 
 // Address implements [doorlist.Addressable].
-func (*Feed) Address() doorlist.Address { return doorlist.Address{Database: "fake", Table: "things"} }
+func (*Feed) Address() doorlist.Address {
+	return doorlist.Address{Database: "fake", Lookup: doorlist.Lookup{Table: "things"}}
+}
 
 // Sibling implements [doorlist.Addressable]. A feed has only the one table.
 func (f *Feed) Sibling(doorlist.Address) doorlist.Source[string] { return f }
