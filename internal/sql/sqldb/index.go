@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/keytext"
+	"github.com/doorlist-go/doorlist/internal/sql/rowfilter"
 )
 
 // An Index is one that can find a table's rows.
@@ -41,12 +42,15 @@ func (s Schema) Key(lookup doorlist.Lookup) (key []string, err error) {
 			return nil, err
 		}
 	}
+	filter, err := s.Filter(lookup)
 	switch {
+	case err != nil:
+		return nil, err
 	case len(key) > keytext.MaxParts:
 		return nil, fmt.Errorf("the key of table %q has %d columns: name at most %d", s.Table, len(key), keytext.MaxParts)
 	case len(slices.Compact(slices.Sorted(slices.Values(key)))) < len(key):
 		return nil, fmt.Errorf("the key %s of table %q repeats a column: name each once", lookup.Key, s.Table)
-	case !lookup.Many && !s.unique(key):
+	case !lookup.Many && !s.unique(key, filter):
 		return nil, &NotUniqueError{s.Table, key, s.advice(strings.Join(key, "+"))}
 	}
 	return key, nil
@@ -83,8 +87,8 @@ func (s Schema) uniqueIndexes() []Index {
 	return indexes
 }
 
-func (s Schema) unique(key []string) bool {
-	return slices.ContainsFunc(s.uniqueIndexes(), func(i Index) bool { return i.Where == "" && covers(key, i.Columns) })
+func (s Schema) unique(key []string, filter rowfilter.Filter) bool {
+	return slices.ContainsFunc(s.uniqueIndexes(), func(i Index) bool { return covers(key, i.Columns) && s.holdsAll(i, key, filter) })
 }
 
 func covers(columns, others []string) bool {
@@ -114,8 +118,10 @@ func (s Schema) Paging(key []string) []string {
 func (s Schema) advice(key string) string {
 	var keys []string
 	for _, i := range s.uniqueIndexes() {
-		if keys = append(keys, strings.Join(i.Columns, "+")); i.Where != "" {
-			keys[len(keys)-1] += " where " + i.Where
+		if name := strings.Join(i.Columns, "+"); s.holdsAll(i, i.Columns, rowfilter.Filter{}) {
+			keys = append(keys, name)
+		} else if predicate, ok := s.predicate(i); ok {
+			keys = append(keys, name+" where "+predicate.String())
 		}
 	}
 	list := fmt.Sprintf("guard it as a list (--list %s:%s, or List in Go), which serves a key that is unique in practice too", s.Table, key)
