@@ -2,14 +2,14 @@ package postgres
 
 import "github.com/doorlist-go/doorlist"
 
-// Address implements [doorlist.Addressable].
+// Address implements [doorlist.Relational].
 func (src source) Address() doorlist.Address {
-	return doorlist.Address{Database: "postgres:" + src.db.server.Load().database, Lookup: doorlist.Lookup{Table: src.name, Key: src.key}}
+	return doorlist.Address{Database: "postgres:" + src.db.server.Load().database, Lookup: src.lookup}
 }
 
-// Sibling implements [doorlist.Addressable].
+// Sibling implements [doorlist.Relational].
 func (src source) Sibling(a doorlist.Address) doorlist.Source[string] {
-	return Table[string](src.db, a.Table, a.Key)
+	return source{src.db, a.Lookup}
 }
 
 // Server implements [doorlist.Addressable].

@@ -112,7 +112,8 @@ func (db *DB) findTable(ctx context.Context, name string) (*table, error) {
 }
 
 // describe finds a table, its key, and how the server compares keys.
-func (db *DB) describe(ctx context.Context, name, key string) (t *table, err error) {
+func (db *DB) describe(ctx context.Context, lookup doorlist.Lookup) (t *table, err error) {
+	name := lookup.Table
 	err = db.control.ask(ctx, func(ctx context.Context) error {
 		if t, err = db.findTable(ctx, name); err != nil {
 			return err
@@ -120,7 +121,7 @@ func (db *DB) describe(ctx context.Context, name, key string) (t *table, err err
 		if kind := t.root().kind; kind != ordinaryTable && kind != partitionedTable {
 			return fmt.Errorf("%q is a view or another relation whose changes cannot be followed: guard the table behind it", name)
 		}
-		if err := db.findKey(ctx, t, key); err != nil {
+		if err := db.findKey(ctx, t, lookup); err != nil {
 			return err
 		}
 		t.keys, err = db.keyTypeOf(ctx, t)
@@ -129,7 +130,7 @@ func (db *DB) describe(ctx context.Context, name, key string) (t *table, err err
 	return t, err
 }
 
-func (db *DB) findKey(ctx context.Context, t *table, key string) error {
+func (db *DB) findKey(ctx context.Context, t *table, lookup doorlist.Lookup) error {
 	columns, err := sqldb.Collect(ctx, db.control, func(c *column) []any {
 		return []any{&c.name, &c.number, &c.generated, &c.primary, &c.unique,
 			&c.typeName, &c.typeSchema, &c.typeVisible, &c.deterministic}
@@ -160,7 +161,7 @@ func (db *DB) findKey(ctx context.Context, t *table, key string) error {
 			t.schema.Indexes = append(t.schema.Indexes, sqldb.Index{Columns: []string{c.name}, Unique: true})
 		}
 	}
-	names, err := t.schema.Key(doorlist.Lookup{Key: key})
+	names, err := t.schema.Key(lookup)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -58,7 +59,12 @@ func (r *review) obstacle() error {
 // how to mend what stands in the way. A table or key that does not exist or is
 // of the wrong kind is an error. Following a table finds the same problems.
 func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, error) {
-	t, err := db.describe(ctx, table, key)
+	return db.CheckLookup(ctx, doorlist.Lookup{Table: table, Key: key})
+}
+
+// CheckLookup is [DB.Check] for any lookup, such as a list or one with a row filter.
+func (db *DB) CheckLookup(ctx context.Context, lookup doorlist.Lookup) ([]setup.Finding, error) {
+	t, err := db.describe(ctx, lookup)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 // JSONLoader returns a guard's Load for rows as JSON objects. They hold the key
 // and the given columns; "*" means all.
 func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error) {
-	return sqldb.JSONLoader(ctx, source{db: db, name: table, key: key}, columns)
+	return sqldb.JSONLoader(ctx, source{db, doorlist.Lookup{Table: table, Key: key}}, columns)
 }
 
 // Read implements [doorlist.Reader].
@@ -37,7 +37,7 @@ func (src source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err e
 	// DDL can change the key's type, and a guard then describes the table again.
 	t := src.history().table.Load()
 	if fresh || t == nil {
-		if t, err = src.db.describe(ctx, src.name, src.key); err != nil {
+		if t, err = src.db.describe(ctx, src.lookup); err != nil {
 			return sqldb.Layout{}, err
 		}
 		src.history().table.Store(t)

@@ -36,7 +36,7 @@ func (s *subscription) Scan(ctx context.Context, emit func([]doorlist.ID) error)
 // Keys passes emit every stored key: an integer in decimal, bytea as its bytes.
 // It needs only SELECT, and no set-up.
 func (db *DB) Keys(ctx context.Context, table, key string, emit func(key string) error) error {
-	t, err := db.describe(ctx, table, key)
+	t, err := db.describe(ctx, doorlist.Lookup{Table: table, Key: key, Many: true})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
@@ -15,7 +16,12 @@ import (
 // owner to apply. It refuses a table that could not be guarded afterwards, or
 // whose writes the change would break.
 func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, error) {
-	t, err := db.describe(ctx, table, key)
+	return db.PlanLookupSetup(ctx, doorlist.Lookup{Table: table, Key: key})
+}
+
+// PlanLookupSetup is [DB.PlanSetup] for any lookup.
+func (db *DB) PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error) {
+	t, err := db.describe(ctx, lookup)
 	if err != nil {
 		return setup.Plan{}, err
 	}

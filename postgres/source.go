@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,15 +14,21 @@ import (
 )
 
 // Table returns a table of db as a guard's source. The name is spelled as the
-// catalog has it, without quotes, and may be schema.table. An empty key means
-// the primary key.
-func Table[K doorlist.Key](db *DB, name, key string) doorlist.Source[K] {
-	return source{db: db, name: name, key: key}
+// catalog has it, without quotes, and may be schema.table. The key is up to 8
+// columns that an index keeps unique, by default the primary key. Where an index
+// has lower(email), that may stand for a column.
+func Table[K doorlist.Key](db *DB, name string, key ...string) doorlist.Source[K] {
+	return source{db, doorlist.Lookup{Table: name, Key: strings.Join(key, "+")}}
+}
+
+// List is [Table] for a key that may have any number of rows.
+func List[K doorlist.Key](db *DB, name string, key ...string) doorlist.Source[K] {
+	return source{db, doorlist.Lookup{Table: name, Key: strings.Join(key, "+"), Many: true}}
 }
 
 type source struct {
-	db        *DB
-	name, key string
+	db     *DB
+	lookup doorlist.Lookup
 }
 
 func (src source) Database() *doorlist.Database { return src.db.database }
@@ -34,7 +41,7 @@ func (src source) Describe(ctx context.Context) (doorlist.Table, error) {
 		return doorlist.Table{}, err
 	}
 	defer done()
-	t, err := db.describe(ctx, src.name, src.key)
+	t, err := db.describe(ctx, src.lookup)
 	if err != nil {
 		return doorlist.Table{}, err
 	}
@@ -52,7 +59,7 @@ func (src source) Describe(ctx context.Context) (doorlist.Table, error) {
 func (src source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
 	db := src.db
 	if err := db.feed.blocked(); err != nil { // spares the server the checks of every table, each second
-		return nil, fmt.Errorf("following %q: %w", src.name, err)
+		return nil, fmt.Errorf("following %q: %w", src.lookup.Table, err)
 	}
 	s, err := src.examine(ctx)
 	if err != nil {
@@ -64,7 +71,7 @@ func (src source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subs
 	}
 	if err != nil {
 		s.Close()
-		return nil, fmt.Errorf("following %q: %w", src.name, err)
+		return nil, fmt.Errorf("following %q: %w", src.lookup.Table, err)
 	}
 	src.history().table.Store(s.table)
 	return s, nil
@@ -102,7 +109,7 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 	}
 	defer done()
 	for {
-		first, err := db.describe(ctx, src.name, src.key)
+		first, err := db.describe(ctx, src.lookup)
 		if err != nil {
 			return nil, err
 		}
@@ -114,9 +121,9 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("reading the definition of %q: %w", src.name, err)
+			return nil, fmt.Errorf("reading the definition of %q: %w", src.lookup.Table, err)
 		}
-		if s.table, err = db.describe(ctx, src.name, src.key); err != nil {
+		if s.table, err = db.describe(ctx, src.lookup); err != nil {
 			return nil, err
 		}
 		r, err := db.review(ctx, s.table, db.followChecks()...)

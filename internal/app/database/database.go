@@ -73,7 +73,9 @@ func OpenWithLimits(ctx context.Context, url string, feed FeedKind, limits doorl
 		return wrap(conn, err, mysql.Table[string])
 	case "postgres":
 		conn, err := postgres.Open(ctx, url, append(optionIf(feed == Triggers, postgres.WithTriggers()), postgres.WithLimits(limits))...)
-		return wrap(conn, err, postgres.Table[string])
+		return wrap(conn, err, func(db *postgres.DB, name, key string) doorlist.Source[string] {
+			return postgres.Table[string](db, name, key)
+		})
 	case "sqlite":
 		if feed == Log {
 			return nil, errors.New("SQLite has no log that can be followed: leave out --feed log")
