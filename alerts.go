@@ -36,7 +36,7 @@ const (
 	// or a column that the guard reads has been dropped.
 	AlertLoadsFailing AlertKind = "loads_failing"
 	// AlertAuditMismatch: the audit or the sweep found a wrong answer, and the guard has not
-	// been rebuilt since.
+	// been rebuilt since. For a value of a Load's, which is only dropped, it resolves at once.
 	AlertAuditMismatch AlertKind = "audit_mismatch"
 	// AlertNoSecondReader: the guard's fleet has had fewer than two readers for 10 s.
 	AlertNoSecondReader AlertKind = "no_second_reader"
@@ -81,12 +81,16 @@ func (a *alertSet) firing() []AlertKind {
 // watch measures the guard every second, raises alerts, and asks for a rebuild
 // when the filter has worn out.
 func (g *Guard[K, V]) watch() {
-	var last, window Stats // at the last tick, and at the start of the measurement
+	var last, window, built Stats // at the last tick, the start of the measurement, and the last scan
 	var openTicks, shedTicks, errorTicks, oneReaderTicks int
 	var wornAt time.Time
 	for wait.Sleep(g.ctx, watchEvery) == nil {
 		s := g.Stats()
 
+		if s.Filter.Builds > built.Filter.Builds {
+			built = last
+			built.Filter.Builds = s.Filter.Builds
+		}
 		if s.Filter.Builds > max(window.Filter.Builds, 1) { // the measurement was of another filter
 			s.Filter.MeasuredRate, window = 0, s
 			g.metrics.measuredRate.Store(nil)
@@ -96,7 +100,7 @@ func (g *Guard[K, V]) watch() {
 			s.Filter.MeasuredRate, window = float64(wrong)/float64(n), s
 			g.metrics.measuredRate.Store(new(s.Filter.MeasuredRate))
 		}
-		if e := g.epoch.Load(); s.State == Live && time.Since(wornAt) > wornEvery && e.worn(s.Filter) {
+		if e := g.epoch.Load(); s.State == Live && time.Since(wornAt) > wornEvery && e.worn(s.Filter, s.Changes-built.Changes) {
 			wornAt = time.Now()
 			g.rebuilds.request()
 		}
@@ -126,7 +130,7 @@ func (g *Guard[K, V]) watch() {
 		g.alert(s, AlertOverloaded, shedTicks > 0, fmt.Sprintf("%d lookups shed so far", s.Shed))
 		_, dropped := errors.AsType[*ColumnError](loadErr)
 		g.alert(s, AlertLoadsFailing, failures >= 3 && errorTicks > 0 || failures > 0 && dropped, fmt.Sprint(loadErr))
-		g.alert(s, AlertAuditMismatch, mismatch, fmt.Sprintf("%d wrong answers found so far", s.AuditMismatches))
+		g.alert(s, AlertAuditMismatch, mismatch, g.metrics.mismatchDetail())
 		g.alert(s, AlertNoSecondReader, oneReaderTicks >= alertAfter, fmt.Sprintf("the fleet has %d of its 2 readers", s.Fleet.Readers))
 		last = s
 	}

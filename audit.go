@@ -13,7 +13,11 @@ import (
 
 const auditEvery = 5 * time.Second
 
-var errUnlogged = errors.New("the database contradicts an answer: some write does not reach the feed")
+var (
+	errUnlogged = errors.New("the database contradicts an answer: some write does not reach the feed")
+	errDiffers  = errors.New("a cached value differs from what Load returns now: if Load reads other tables, name them in DependsOn; " +
+		"if not, some update does not reach the feed")
+)
 
 // noteRejection offers the audit a key that was "not found", once for each lookup.
 func (g *Guard[K, V]) noteRejection(e *epoch[K, V], key K, hash uint64) {
@@ -31,9 +35,26 @@ func (g *Guard[K, V]) audit() {
 		keys := slices.Concat(g.rejected.Take(), e.cache.values.Sample(n))
 		present := e.cache.present.Sample(sample.Size)
 		if e.mayReject() {
-			g.foundWrong(e, auditor[K, V]{e, e.rows}.contradicted(keys)+auditor[K, V]{e, e.presence}.contradicted(present))
+			rejected, cached := auditor[K, V]{e, e.rows}.contradicted(keys)
+			if g.config.Load != nil && rejected == 0 {
+				g.foundDiffering(cached)
+				continue
+			}
+			_, gone := auditor[K, V]{e, e.presence}.contradicted(present)
+			g.foundWrong(e, rejected+len(cached)+len(gone))
 		}
 	}
+}
+
+// foundDiffering drops values that a Load of the user's no longer returns. The
+// likely cause is a join, which says nothing against the feed or the filter.
+func (g *Guard[K, V]) foundDiffering(keys []K) {
+	if len(keys) == 0 {
+		return
+	}
+	g.log.Warn("dropped cached values", "keys", len(keys), "reason", errDiffers)
+	g.Invalidate(keys...)
+	g.metrics.noteMismatches(len(keys), errDiffers)
 }
 
 // foundWrong opens the guard, if the database has contradicted any answers.
@@ -44,7 +65,7 @@ func (g *Guard[K, V]) foundWrong(e *epoch[K, V], wrong int) {
 	g.log.Error("found writes that bypassed the feed", "keys", wrong)
 	g.tainted.Store(true)
 	e.end(errUnlogged)
-	g.metrics.mismatches.Add(uint64(wrong))
+	g.metrics.noteMismatches(wrong, errUnlogged)
 	g.rebuilds.request() // a remote filter outlives the epoch
 }
 
@@ -54,9 +75,9 @@ type auditor[K Key, V any] struct {
 	x *fetcher[K, V]
 }
 
-// contradicted counts the keys on which the guard and the database disagree,
-// other than through a write that raced the check.
-func (a auditor[K, V]) contradicted(keys []K) (wrong int) {
+// contradicted finds the keys on which the guard and the database disagree, other
+// than through a write that raced the check: those that it rejects, and those whose values it holds.
+func (a auditor[K, V]) contradicted(keys []K) (rejected int, cached []K) {
 	e := a.e
 	probes := a.probe(keys)
 	e.guard.metrics.audited.Add(uint64(len(probes)))
@@ -69,7 +90,7 @@ func (a auditor[K, V]) contradicted(keys []K) (wrong int) {
 	}
 	repeats := a.probe(keys)
 	if len(repeats) != len(probes) {
-		return 0
+		return 0, nil
 	}
 	var suspects []*flight[K, V]
 	for i, p := range probes {
@@ -81,14 +102,18 @@ func (a auditor[K, V]) contradicted(keys []K) (wrong int) {
 
 	// The barrier comes last: a marker may tell of a delete that the feed has yet to deliver.
 	if len(suspects) == 0 || e.guard.db.barriers.Wait(e.ctx) != nil {
-		return 0
+		return 0, nil
 	}
 	for _, p := range suspects {
-		if a.contradicts(p) && e.mayReject() && e.cache.changes.Unchanged(p.entry.ID, p.asOf) {
-			wrong++
+		switch {
+		case !a.contradicts(p) || !e.mayReject() || !e.cache.current(p):
+		case p.found && a.rejects(p):
+			rejected++
+		default:
+			cached = append(cached, p.entry.Key)
 		}
 	}
-	return wrong
+	return rejected, cached
 }
 
 // probe reads keys from the database, inside the budget, and caches nothing.

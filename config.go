@@ -49,11 +49,15 @@ type Config[K Key, V any] struct {
 	// or a pointer to one, by their `db` tags or their names in snake_case. For a
 	// list V is a slice of those. Callers share the values, and must not modify them.
 	//
-	// A Load must read the primary that Source follows, not a replica. Only changes
-	// to that table drop its values: what it joins from other tables stays cached
+	// A Load must read the primary that Source follows, not a replica. If it joins other
+	// tables, name them in DependsOn, or what it read there stays cached
 	// until the TTL. If it fails on a batch, it is called on parts of it, so that a
 	// bad row fails only its own key. It passes its context to any guard that it calls.
 	Load LoadFunc[K, V]
+
+	// DependsOn are the other tables of the database that Load reads, each made by
+	// [ByKey] or [ByValue]. They need the same set-up as a guarded table.
+	DependsOn []Dependency[V]
 
 	// LoadTimeout bounds one call of Load. The default is 5 s.
 	LoadTimeout time.Duration
@@ -129,11 +133,16 @@ func (c Config[K, V]) lookup() Lookup {
 
 // withDefaults checks c and fills in its zero values.
 func (c Config[K, V]) withDefaults() (Config[K, V], error) {
+	source, relational := c.Source.(Relational)
 	switch {
 	case c.Source == nil:
 		return c, errors.New("a Source is required")
 	case c.Load != nil && c.Columns != nil:
 		return c, errors.New("the Columns are for the source to read: leave out either them or Load")
+	case c.Load == nil && len(c.DependsOn) > 0:
+		return c, errors.New("the source reads one table: DependsOn is for a Load that joins others")
+	case !relational && (c.Where != "" || len(c.DependsOn) > 0):
+		return c, errors.New("only the source of a SQL table takes Where or DependsOn")
 	case c.Fresh && (c.MaxLag != 0 || c.ServeExpired != 0 || c.StaleIfError != 0):
 		return c, errors.New("MaxLag, ServeExpired and StaleIfError allow old answers, which Fresh rules out: leave out one or the other")
 	case c.MaxRows < 0 || c.MaxRows > mostRows:
@@ -160,10 +169,6 @@ func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 	c.CacheSize = cmp.Or(c.CacheSize, 100_000)
 	c.MaxRows = cmp.Or(c.MaxRows, 1000)
 	if c.Where != "" {
-		source, ok := c.Source.(Relational)
-		if !ok {
-			return c, errors.New("this source takes no Where: leave the rows out of its scan and its Load")
-		}
 		address := source.Address()
 		address.Where = c.Where
 		c.Source = source.Sibling(address)

@@ -19,6 +19,7 @@ type epoch[K Key, V any] struct {
 	*life
 	cache  localCache[K, V]
 	filter filter
+	joins  joins[V]
 	shared *sharedTier[K, V] // nil with no Cache
 
 	// rows reads values. presence reads whether there are any, and is the same
@@ -72,15 +73,17 @@ func (e *epoch[K, V]) recallPresence(key K, now time.Duration) answer[K, V] {
 
 // find returns the entry of s that answers key, or nil. An identity alone does
 // not answer: it may be too coarse.
-func (e *epoch[K, V]) find(s *store.Store[K, V], id ident, key K) *entry[K, V] {
-	if !s.BySpelling {
-		return s.Get(id, key, true)
+func (e *epoch[K, V]) find(s *store.Store[K, V], id ident, key K) (en *entry[K, V]) {
+	switch {
+	case !s.BySpelling:
+		en = s.Get(id, key, true)
+	case s.Holds(id.Hash): // exactness takes work to judge, and a flood's keys have no entry to share
+		en = s.Get(id, key, e.keys.exact(key))
 	}
-	// Exactness takes work to judge, and a flood's keys have no entry to share.
-	if s.Holds(id.Hash) {
-		return s.Get(id, key, e.keys.exact(key))
+	if en == nil || e.cache.outdated(en) {
+		return nil
 	}
-	return nil
+	return en
 }
 
 // prefetch lets the cache misses of up to [store.PrefetchKeys] lookups overlap.
@@ -103,7 +106,7 @@ func (e *epoch[K, V]) prefetch(keys []K) {
 // serves reports whether a cached row is young enough to answer with, and
 // refreshes it if that is due.
 func (e *epoch[K, V]) serves(row *entry[K, V], key K, now time.Duration) bool {
-	if !e.trusts(row, key, now) || now >= row.Expires+e.guard.config.ServeExpired {
+	if !e.trusts(row, key, now) || now >= row.Expires+e.guard.config.ServeExpired || e.cache.outdated(row) {
 		return false
 	}
 	if row.ClaimRefresh(now) {

@@ -105,7 +105,7 @@ func (x *fetcher[K, V]) collect(ctx context.Context, waiters []waiter[K, V]) (ag
 			x.failOrServeStale(w, err)
 		case (w.late || f.tier == TierShared) && (!f.found || e.guard.config.Fresh):
 			doubted = append(doubted, w)
-		case w.late && (!e.cache.changes.Unchanged(w.id, f.asOf) || !e.trusts(f.entry, w.key, began)):
+		case w.late && (!e.cache.current(f) || !e.trusts(f.entry, w.key, began)):
 			again = append(again, w)
 		default:
 			*w.result = f.answer()
@@ -115,7 +115,7 @@ func (x *fetcher[K, V]) collect(ctx context.Context, waiters []waiter[K, V]) (ag
 	// An "absent", or a Fresh value, that the lookup did not read for itself needs the barrier.
 	passed := len(doubted) > 0 && e.mayReject() && e.guard.confirm(ctx)
 	for _, w := range doubted {
-		if passed && e.mayReject() && e.cache.changes.Unchanged(w.id, w.flight.asOf) {
+		if passed && e.mayReject() && e.cache.current(w.flight) {
 			*w.result = w.flight.answer()
 		} else {
 			again = append(again, w)

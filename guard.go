@@ -150,8 +150,8 @@ func (g *Guard[K, V]) Sync(ctx context.Context) error {
 }
 
 // Invalidate drops the values and markers of keys, here and in the shared
-// [Cache]. It is for changes that the feed cannot see, such as those to a table
-// that Load joins. Other processes keep their local copies, unless they are in a
+// [Cache]. It is for changes that the feed cannot see, such as those to another
+// database that Load reads. Other processes keep their local copies, unless they are in a
 // fleet with this one.
 func (g *Guard[K, V]) Invalidate(keys ...K) {
 	g.tainted.Store(true) // before the epoch is read: it may end with these still in its journal

@@ -124,6 +124,9 @@ func (l *loader[K, V]) query(ctx context.Context, e *epoch[K, V], part []*flight
 			l.shrunk.Store(int64(max(budget.MaxBatch-size-size/8-1, 0)))
 		}
 		settled, left = matchRows(e, part, rows)
+		for _, f := range settled {
+			e.noteUses(f)
+		}
 		return settled, left, began
 	case len(part) == 1:
 	case errors.Is(err, ErrBatchTooLarge):
@@ -155,7 +158,7 @@ func settleFor[K Key, V any](e *epoch[K, V], batch []*flight[K, V]) changes.Vers
 	switch {
 	case e.lost() != nil: // there is no feed to wait for, and a value lasts a second
 		return log.Latest()
-	case slices.ContainsFunc(batch, changed):
+	case slices.ContainsFunc(batch, changed), e.cache.joined != nil && e.cache.joined.Latest() > asOf:
 		ctx, cancel := context.WithTimeout(e.ctx, settleWait)
 		defer cancel()
 		_ = log.Settle(ctx, e.guard.db.settles) // if it fails, asOf stays behind

@@ -26,9 +26,20 @@ type localCache[K Key, V any] struct {
 	markers store.Store[K, V]
 	present store.Store[K, V] // keys whose rows exist, and were not read
 	changes changes.Log
+	joined  *changes.Joined // nil with no DependsOn
 
 	mu      sync.Mutex // orders changes against fills
 	journal *journal   // nil with no Cache
+}
+
+// current reports whether no change has overtaken the outcome of a flight.
+func (c *localCache[K, V]) current(f *flight[K, V]) bool {
+	return c.changes.Unchanged(f.entry.ID, f.asOf) && !c.outdated(f.entry)
+}
+
+// outdated reports whether a row that went into an entry has changed in another table.
+func (c *localCache[K, V]) outdated(en *entry[K, V]) bool {
+	return c.joined != nil && !c.joined.Unchanged(en.Uses)
 }
 
 // fill caches the outcomes that no change has overtaken: in found, or as markers.
@@ -37,7 +48,7 @@ func (c *localCache[K, V]) fill(found *store.Store[K, V], batch []*flight[K, V])
 	defer c.mu.Unlock()
 	for _, f := range batch {
 		switch {
-		case f.err != nil || !c.changes.Unchanged(f.entry.ID, f.asOf):
+		case f.err != nil || !c.current(f):
 		case f.found:
 			c.markers.DropAnswer(f.entry)
 			found.Put(f.entry)
@@ -63,6 +74,25 @@ func (c *localCache[K, V]) forget(seed uint64, ids []ID) {
 		c.present.Drop(hash)
 	}
 	c.journal.note(ids)
+}
+
+// outdate voids what uses rows of a joined table. Nobody knows which entries of the shared cache do.
+func (c *localCache[K, V]) outdate(seed uint64, ids []ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	version := c.changes.Next()
+	for _, id := range ids {
+		c.joined.Touch(identOf(id, seed).Hash^seed, version)
+	}
+	c.journal.noteAll()
+}
+
+// outdateAll voids every value and marker of a guard that joins other tables.
+func (c *localCache[K, V]) outdateAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.joined.TouchAll(c.changes.Next())
+	c.journal.noteAll()
 }
 
 // dropValues forgets every row, here and, if shared, in the shared cache.

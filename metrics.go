@@ -1,6 +1,7 @@
 package doorlist
 
 import (
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,7 @@ type metrics struct {
 	changes, builds        atomic.Uint64
 	audited, mismatches    atomic.Uint64
 	falsePositives         atomic.Uint64
+	mismatch               atomic.Pointer[error] // what the last one means
 	measuredRate           atomic.Pointer[float64]
 	loadTimes              metric.Histogram
 	sweptAt                atomic.Int64 // when the last full scan or sweep began, by the database's clock
@@ -33,6 +35,20 @@ func (m *metrics) countLoad(keys int, took time.Duration, failed bool) {
 	if failed {
 		m.loadErrors.Add(1)
 	}
+}
+
+func (m *metrics) noteMismatches(n int, meaning error) {
+	m.mismatch.Store(&meaning)
+	m.mismatches.Add(uint64(n))
+}
+
+// mismatchDetail describes the wrong answers found so far.
+func (m *metrics) mismatchDetail() string {
+	detail := fmt.Sprintf("%d wrong answers found so far", m.mismatches.Load())
+	if meaning := m.mismatch.Load(); meaning != nil {
+		detail += ": " + (*meaning).Error()
+	}
+	return detail
 }
 
 // noteSweep records a finished scan or sweep. A slow one may end after a later one.

@@ -173,11 +173,15 @@ const wornEvery = time.Minute
 // worn reports whether a rebuild would make the filter better: it lets too many
 // absent keys through and has changed since its scan, or most of its memory
 // holds deleted keys.
-func (e *epoch[K, V]) worn(s FilterStats) bool {
+func (e *epoch[K, V]) worn(s FilterStats, changes uint64) bool {
 	f := e.filter.keys()
 	if f == nil {
 		return false
 	}
-	changed := s.Deleted > f.Scanned/1000 || s.Keys > 2*f.Scanned
+	gone := s.Deleted
+	if e.guard.config.Where != "" { // any write may have taken a row out
+		gone = changes
+	}
+	changed := gone > f.Scanned/1000 || s.Keys > 2*f.Scanned
 	return changed && s.MeasuredRate > 2*keyset.TargetRate || s.Deleted > max(s.Keys/2, 1_000_000)
 }

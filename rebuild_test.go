@@ -148,7 +148,7 @@ func TestAlertsFireOnceAndResolve(t *testing.T) {
 
 func TestAuditFindsWritesThatBypassTheFeed(t *testing.T) {
 	const cached, filtered, marked = "1", "11", "2"
-	for _, key := range []string{cached, filtered, marked} {
+	for key, scans := range map[string]uint64{cached: 1, filtered: 2, marked: 2} {
 		var alerts alertLog
 		stage(t, func(t *testing.T, f *fixture) {
 			f.table.Delete(marked)
@@ -158,7 +158,7 @@ func TestAuditFindsWritesThatBypassTheFeed(t *testing.T) {
 			f.Lookup(t.Context(), key)
 			pass(8 * time.Second)
 			f.expect(key, value("unlogged", doorlist.TierDatabase))
-			if s := f.Stats(); s.AuditMismatches != 1 || s.Filter.Builds != 2 || s.State != doorlist.Live {
+			if s := f.Stats(); s.AuditMismatches != 1 || s.Filter.Builds != scans || s.State != doorlist.Live {
 				t.Errorf("stats: %+v", s)
 			}
 			alerts.expect(t, "audit_mismatch", "audit_mismatch resolved")

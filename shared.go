@@ -95,6 +95,10 @@ func (s *sharedTier[K, V]) accept(f *flight[K, V], entry Shared[V]) bool {
 		return false
 	}
 	f.found, f.entry.Value = entry.Status == SharedValue, entry.Value
+	if e.noteUses(f); f.err != nil || e.cache.outdated(f.entry) {
+		f.found, f.err = false, nil
+		return false
+	}
 	return true
 }
 
@@ -119,7 +123,7 @@ func (s *sharedTier[K, V]) publish(batch []*flight[K, V]) {
 		entry := Shared[V]{ID: publicID(f.entry.ID), Spelling: s.spelling(f), Lease: f.lease, Value: f.entry.Value}
 		entry.TTL = time.Duration(f.entry.RefreshAt.Load()) - s.e.guard.db.now()
 		switch {
-		case f.err != nil || entry.TTL <= 0 || !s.e.cache.changes.Unchanged(f.entry.ID, f.asOf):
+		case f.err != nil || entry.TTL <= 0 || !s.e.cache.current(f):
 		case f.found:
 			entry.Status = SharedValue
 		default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/doorlist-go/doorlist/internal/core/changes"
 	"github.com/doorlist-go/doorlist/internal/core/store"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/setup"
@@ -35,6 +36,9 @@ func (g *Guard[K, V]) start(ctx context.Context) (*epoch[K, V], error) {
 		return e, unfollowed
 	}
 	table, err := describer.Describe(ctx)
+	if err == nil {
+		err = g.describeJoins(ctx, table)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +52,11 @@ func (g *Guard[K, V]) follow(ctx context.Context, before *epoch[K, V]) (_ *epoch
 	e, sink := g.newEpoch(before)
 	if e.subscription, err = g.config.Source.Follow(ctx, sink); err == nil {
 		if err = e.assemble(e.subscription.Table(), sink.filter); err == nil {
-			return e, nil
+			if err = e.followJoins(ctx, sink); err == nil {
+				return e, nil
+			}
 		}
-		e.subscription.Close()
+		e.unsubscribe()
 	}
 	e.cancel()
 	return nil, err
@@ -62,6 +68,10 @@ func (g *Guard[K, V]) newEpoch(before *epoch[K, V]) (*epoch[K, V], sink[K, V]) {
 	e.ctx, e.cancel = context.WithCancel(g.ctx)
 	e.cache.values.Limit, e.cache.markers.Limit, e.cache.present.Limit = g.config.CacheSize, markerBytes, markerBytes
 	e.cache.changes.TouchAll() // commits from before the subscription may not be visible yet
+	if len(g.config.DependsOn) > 0 {
+		e.cache.joined = new(changes.Joined)
+		e.cache.joined.TouchAll(e.cache.changes.Latest())
+	}
 	if g.config.Cache != nil {
 		e.cache.journal = newJournal()
 	}
@@ -144,7 +154,12 @@ func (g *Guard[K, V]) maintain(e *epoch[K, V], pace *scanPace) {
 	g.keepBuilt(e, pace)
 	e.end(ErrClosed) // unless it was lost, and has its reason already
 	<-swept
+	e.unsubscribe()
+}
+
+func (e *epoch[K, V]) unsubscribe() {
 	e.subscription.Close()
+	e.joins.close()
 }
 
 // followAgain returns the epoch after lost, or nil once the guard is closed.

@@ -30,7 +30,15 @@ type Entry[K comparable, V any] struct {
 
 	Read         time.Duration // when it was last known to be right
 	Weight       int64
+	Uses         *Uses // nil unless its Load joins other tables
 	older, newer *Entry[K, V]
+}
+
+// Uses are the rows of other tables that went into an entry.
+type Uses struct {
+	AsOf uint64   // the version as of which they were read
+	Rows []uint64 // their hashes
+	All  bool     // it may be any
 }
 
 // answers reports whether the entry speaks for a key with the given identity.

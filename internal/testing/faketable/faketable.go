@@ -3,6 +3,7 @@
 package faketable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,6 +18,9 @@ import (
 type Table struct {
 	// These stop those calls on request. A load stops after it has read its rows.
 	Describes, Follows, Barriers, Scans, Loads Gate
+
+	// Many makes its feeds say that they are lists. Each key still has one value.
+	Many bool
 
 	description doorlist.Table
 
@@ -164,6 +168,8 @@ type Feed struct {
 	table         *Table
 	database      *doorlist.Database
 	subscriptions map[*subscription]bool
+	name          string
+	siblings      map[string]*Feed
 }
 
 // NewFeed returns a feed with a barrier and a budget of its own.
@@ -171,12 +177,18 @@ func (t *Table) NewFeed() *Feed { return t.NewFeedWithLimits(doorlist.Limits{}) 
 
 // NewFeedWithLimits is NewFeed with other limits.
 func (t *Table) NewFeedWithLimits(limits doorlist.Limits) *Feed {
-	f := &Feed{table: t, subscriptions: map[*subscription]bool{}}
+	f := &Feed{table: t, subscriptions: map[*subscription]bool{}, name: "things", siblings: map[string]*Feed{}}
 	f.database = doorlist.NewDatabaseWithLimits(f, limits)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.feeds = append(t.feeds, f)
 	return f
+}
+
+// Join puts another table on the feed, as its Sibling of the given name. Call it before any guard starts.
+func (f *Feed) Join(name string, t *Table) {
+	sibling := t.NewFeed()
+	sibling.database, sibling.name, f.siblings[name] = f.database, name, sibling
 }
 
 // Database implements [doorlist.Source].
@@ -234,6 +246,11 @@ func (f *Feed) Tell(event func(doorlist.Sink)) {
 
 // CatchUp delivers what was logged before the call, and nothing later.
 func (f *Feed) CatchUp(ctx context.Context) error {
+	for _, sibling := range f.siblings {
+		if err := sibling.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
 	due := map[*subscription]int{}
 	f.table.mu.Lock()
 	for s := range f.subscriptions {
@@ -256,6 +273,11 @@ func (f *Feed) CatchUp(ctx context.Context) error {
 
 // Settle implements [doorlist.Feed].
 func (f *Feed) Settle(ctx context.Context) error {
+	for _, sibling := range f.siblings {
+		if err := sibling.Settle(ctx); err != nil {
+			return err
+		}
+	}
 	f.table.mu.Lock()
 	hidden := slices.Clone(f.table.hidden)
 	f.table.mu.Unlock()
@@ -298,12 +320,14 @@ func (s *subscription) Close() {
 }
 
 // Address implements [doorlist.Addressable].
-func (*Feed) Address() doorlist.Address {
-	return doorlist.Address{Database: "fake", Lookup: doorlist.Lookup{Table: "things"}}
+func (f *Feed) Address() doorlist.Address {
+	return doorlist.Address{Database: "fake", Lookup: doorlist.Lookup{Table: f.name, Many: f.table.Many}}
 }
 
-// Sibling implements [doorlist.Addressable]. A feed has only the one table.
-func (f *Feed) Sibling(doorlist.Address) doorlist.Source[string] { return f }
+// Sibling implements [doorlist.Addressable]. A table that has not joined the feed is the feed's own.
+func (f *Feed) Sibling(a doorlist.Address) doorlist.Source[string] {
+	return cmp.Or(f.siblings[a.Table], f)
+}
 
 // Server implements [doorlist.Addressable].
 func (*Feed) Server() string { return "" }
