@@ -2,14 +2,14 @@ package mysql
 
 import "github.com/doorlist-go/doorlist"
 
-// Address implements [doorlist.Addressable].
+// Address implements [doorlist.Relational].
 func (s source) Address() doorlist.Address {
-	return doorlist.Address{Database: "mysql:" + s.db.server.schema, Lookup: doorlist.Lookup{Table: s.name, Key: s.key}}
+	return doorlist.Address{Database: "mysql:" + s.db.server.schema, Lookup: s.lookup}
 }
 
-// Sibling implements [doorlist.Addressable].
+// Sibling implements [doorlist.Relational].
 func (s source) Sibling(a doorlist.Address) doorlist.Source[string] {
-	return Table[string](s.db, a.Table, a.Key)
+	return source{s.db, a.Lookup}
 }
 
 // Server implements [doorlist.Addressable].

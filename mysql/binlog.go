@@ -40,7 +40,7 @@ func (b *binlog) planSetup(context.Context, *table) (setup.Plan, error) {
 	return setup.Plan{Notes: []string{"The binary log needs no change to the schema."}}, nil
 }
 
-func (b *binlog) follow(ctx context.Context, name, key string, sink doorlist.Sink) (doorlist.Subscription, error) {
+func (b *binlog) follow(ctx context.Context, lookup doorlist.Lookup, sink doorlist.Sink) (doorlist.Subscription, error) {
 	s, err := b.running(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("following the binary log: %w", err)
@@ -49,11 +49,11 @@ func (b *binlog) follow(ctx context.Context, name, key string, sink doorlist.Sin
 	// passes while the table is being described must do so too.
 	passed, stopRecording := s.recordDDL()
 	defer stopRecording()
-	baseline, err := s.unlogged.begin(ctx, name)
+	baseline, err := s.unlogged.begin(ctx, lookup.Table)
 	if err != nil {
-		return nil, fmt.Errorf("reading when %s was made: %w", quote(name), err)
+		return nil, fmt.Errorf("reading when %s was made: %w", quote(lookup.Table), err)
 	}
-	t, err := b.server.describeGuardable(ctx, b.server.follows, name, key)
+	t, err := b.server.describeGuardable(ctx, b.server.follows, lookup)
 	if err != nil {
 		return nil, err
 	}

@@ -5,27 +5,29 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/doorlist-go/doorlist"
 )
 
 // A catalog keeps the latest description of each table and key that was asked for.
 type catalog struct {
 	mu     sync.Mutex
-	tables map[[2]string]*table
+	tables map[doorlist.Lookup]*table
 }
 
-func (c *catalog) note(name, key string, t table) {
+func (c *catalog) note(lookup doorlist.Lookup, t table) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.tables == nil {
-		c.tables = map[[2]string]*table{}
+		c.tables = map[doorlist.Lookup]*table{}
 	}
-	c.tables[[2]string{name, key}] = &t
+	c.tables[lookup] = &t
 }
 
-func (c *catalog) latest(name, key string) *table {
+func (c *catalog) latest(lookup doorlist.Lookup) *table {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.tables[[2]string{name, key}]
+	return c.tables[lookup]
 }
 
 // reuseFor is how long a description may be used again. A guard that starts asks
@@ -33,8 +35,8 @@ func (c *catalog) latest(name, key string) *table {
 const reuseFor = 5 * time.Second
 
 // recent returns a recent description that has the given definition, or nil.
-func (c *catalog) recent(name, key, definition string) *table {
-	if t := c.latest(name, key); t != nil && t.definition == definition && time.Since(t.readAt) < reuseFor && t.fitsDefinition() {
+func (c *catalog) recent(lookup doorlist.Lookup, definition string) *table {
+	if t := c.latest(lookup); t != nil && t.definition == definition && time.Since(t.readAt) < reuseFor && t.fitsDefinition() {
 		return t
 	}
 	return nil

@@ -4,11 +4,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/doorlist-go/doorlist"
 )
 
 // WouldReuse reports whether a table's latest description would serve again while it is recent.
 func WouldReuse(db *DB, table string) bool {
-	return db.server.catalog.latest(table, "").fitsDefinition()
+	return db.server.catalog.latest(doorlist.Lookup{Table: table}).fitsDefinition()
 }
 
 func TestADescriptionThatRacedAnAlterIsNotReused(t *testing.T) {
@@ -27,8 +29,8 @@ func TestADescriptionThatRacedAnAlterIsNotReused(t *testing.T) {
 	} {
 		var c catalog
 		read := strings.Replace(definition, change[0], change[1], 1)
-		c.note("t", "", table{definition: read, readAt: time.Now(), engine: "InnoDB", key: key, columns: []column{{name: "a", fullType: "int"}, key}})
-		if reused := c.recent("t", "", read) != nil; reused != (read == definition) {
+		c.note(doorlist.Lookup{}, table{definition: read, readAt: time.Now(), engine: "InnoDB", key: key, columns: []column{{name: "a", fullType: "int"}, key}})
+		if reused := c.recent(doorlist.Lookup{}, read) != nil; reused != (read == definition) {
 			t.Errorf("with %q for %q, it is reused: %v", change[1], change[0], reused)
 		}
 	}

@@ -14,13 +14,18 @@ import (
 	"github.com/doorlist-go/doorlist/setup"
 )
 
-// Check says whether a table can be guarded, and how to mend what is in the way.
-// It changes nothing. An error means that the checks could not be made.
+// Check is [DB.CheckLookup] for a unique key.
 func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, error) {
+	return db.CheckLookup(ctx, doorlist.Lookup{Table: table, Key: key})
+}
+
+// CheckLookup says whether a lookup can be guarded, and how to mend what is in the way.
+// It changes nothing. An error means that the checks could not be made.
+func (db *DB) CheckLookup(ctx context.Context, lookup doorlist.Lookup) ([]setup.Finding, error) {
 	var r sqldb.Report
 	err := db.checkServer(ctx, &r)
 	if err == nil {
-		err = db.server.explainLock(ctx, table, db.checkTable(ctx, table, key, &r))
+		err = db.server.explainLock(ctx, lookup.Table, db.checkTable(ctx, lookup, &r))
 	}
 	if p, ok := errors.AsType[problem](err); ok {
 		r.Refuse(p.check, p.detail, p.fix)
@@ -32,8 +37,8 @@ func (db *DB) Check(ctx context.Context, table, key string) ([]setup.Finding, er
 	return r, nil
 }
 
-func (db *DB) checkTable(ctx context.Context, name, key string, r *sqldb.Report) error {
-	t, err := db.server.describeGuardable(ctx, db.server.admin, name, key)
+func (db *DB) checkTable(ctx context.Context, lookup doorlist.Lookup, r *sqldb.Report) error {
+	t, err := db.server.describeGuardable(ctx, db.server.admin, lookup)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -39,7 +40,7 @@ type DB struct {
 // A feed is a way to learn of changes: the binary log, or triggers.
 type feed interface {
 	doorlist.Feed
-	follow(ctx context.Context, name, key string, sink doorlist.Sink) (doorlist.Subscription, error)
+	follow(ctx context.Context, lookup doorlist.Lookup, sink doorlist.Sink) (doorlist.Subscription, error)
 	// checkServer and checkTable add to the checks that both feeds need.
 	checkServer(ctx context.Context, settings map[string]string, r *sqldb.Report) error
 	checkTable(ctx context.Context, t *table, r *sqldb.Report) error
@@ -115,10 +116,15 @@ func (db *DB) Close() error {
 	return nil
 }
 
-// PlanSetup returns the statements that the feed needs to follow a table. The
-// binary log needs none.
+// PlanSetup is [DB.PlanLookupSetup] for a unique key.
 func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, error) {
-	t, err := db.server.describeGuardable(ctx, db.server.admin, table, key)
+	return db.PlanLookupSetup(ctx, doorlist.Lookup{Table: table, Key: key})
+}
+
+// PlanLookupSetup returns the statements that the feed needs to follow a lookup.
+// The binary log needs none.
+func (db *DB) PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error) {
+	t, err := db.server.describeGuardable(ctx, db.server.admin, lookup)
 	if err != nil {
 		return setup.Plan{}, err
 	}
@@ -140,15 +146,20 @@ func (db *DB) Apply(ctx context.Context, plan setup.Plan) error {
 	return nil
 }
 
-// Table returns the source for a table of db's database. key names its key
-// column, or is empty for the primary key. Both are checked when a guard starts.
-func Table[K doorlist.Key](db *DB, name, key string) doorlist.Source[K] {
-	return source{db, name, key}
+// Table returns the source for a table of db's database. key names the columns
+// of a unique key, by default the primary key. Both are checked when a guard starts.
+func Table[K doorlist.Key](db *DB, name string, key ...string) doorlist.Source[K] {
+	return source{db, doorlist.Lookup{Table: name, Key: strings.Join(key, "+")}}
+}
+
+// List is [Table] for a key that any number of rows may have.
+func List[K doorlist.Key](db *DB, name string, key ...string) doorlist.Source[K] {
+	return source{db, doorlist.Lookup{Table: name, Key: strings.Join(key, "+"), Many: true}}
 }
 
 type source struct {
-	db        *DB
-	name, key string
+	db     *DB
+	lookup doorlist.Lookup
 }
 
 func (s source) Database() *doorlist.Database { return s.db.database }
@@ -157,6 +168,6 @@ func (s source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscr
 	if err := s.db.canFollow.run(ctx); err != nil {
 		return nil, err
 	}
-	sub, err := s.db.feed.follow(ctx, s.name, s.key, sink)
-	return sub, s.db.server.explainLock(ctx, s.name, err)
+	sub, err := s.db.feed.follow(ctx, s.lookup, sink)
+	return sub, s.db.server.explainLock(ctx, s.lookup.Table, err)
 }

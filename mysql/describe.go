@@ -14,7 +14,7 @@ func (s source) Describe(ctx context.Context) (doorlist.Table, error) {
 		return doorlist.Table{}, err
 	}
 	server := s.db.server
-	t, err := server.describe(ctx, server.follows, s.name, s.key)
+	t, err := server.describe(ctx, server.follows, s.lookup)
 	if err != nil {
 		return doorlist.Table{}, err
 	}
@@ -33,5 +33,5 @@ func (t *table) public(server string) doorlist.Table {
 		Scope:        fmt.Sprintf("mysql:%s/%s.%s", server, t.name, quote(t.key.name)),
 		Rows:         t.rows,
 		PausableScan: true,
-	}, doorlist.Lookup{})
+	}, t.lookup)
 }

@@ -16,7 +16,7 @@ import (
 // JSONLoader returns a Load that reads rows as JSON objects. They hold the key
 // and the given columns, or all columns if one is "*".
 func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error) {
-	return sqldb.JSONLoader(ctx, source{db: db, name: table, key: key}, columns)
+	return sqldb.JSONLoader(ctx, source{db, doorlist.Lookup{Table: table, Key: key}}, columns)
 }
 
 // Read implements [doorlist.Reader].
@@ -28,9 +28,9 @@ func (s source) Read(ctx context.Context, query doorlist.Query, each func(doorli
 func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
 	server := s.db.server
 	// DDL can change the key's type, and a guard then describes the table again.
-	t := server.catalog.latest(s.name, s.key)
+	t := server.catalog.latest(s.lookup)
 	if fresh || t == nil {
-		if t, err = server.describe(ctx, server.admin, s.name, s.key); err != nil {
+		if t, err = server.describe(ctx, server.admin, s.lookup); err != nil {
 			return sqldb.Layout{}, err
 		}
 	}

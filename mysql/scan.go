@@ -40,7 +40,7 @@ func (f followed) Scan(ctx context.Context, emit func([]doorlist.ID) error) erro
 // Keys passes emit every stored key of a table as text, a BINARY(16) one as a
 // UUID. It needs only SELECT, and starts no feed.
 func (db *DB) Keys(ctx context.Context, table, key string, emit func(key string) error) error {
-	t, err := db.server.describe(ctx, db.server.admin, table, key)
+	t, err := db.server.describe(ctx, db.server.admin, doorlist.Lookup{Table: table, Key: key, Many: true})
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func (s *server) same(a, b tableName) bool {
 // A table is what the catalog says of a table and its key column.
 type table struct {
 	name       tableName
+	lookup     doorlist.Lookup
 	definition string // from SHOW CREATE TABLE
 	readAt     time.Time
 	kind       string // such as "BASE TABLE"
@@ -50,13 +51,13 @@ type column struct {
 }
 
 // describe reads what it takes to load a table's rows by key.
-func (s *server) describe(ctx context.Context, db sqldb.Querier, name, key string) (*table, error) {
-	t := &table{name: tableName{s.schema, name}}
+func (s *server) describe(ctx context.Context, db sqldb.Querier, lookup doorlist.Lookup) (*table, error) {
+	t := &table{name: tableName{s.schema, lookup.Table}, lookup: lookup}
 	// This comes first since it waits for DDL that is logged but not yet
 	// committed, which MySQL's information_schema would read past.
 	definition, err := showCreate(ctx, db, t.name)
 	if err == nil {
-		if known := s.catalog.recent(name, key, definition); known != nil {
+		if known := s.catalog.recent(lookup, definition); known != nil {
 			return new(*known), nil
 		}
 		t.definition, t.readAt = definition, time.Now()
@@ -69,15 +70,15 @@ func (s *server) describe(ctx context.Context, db sqldb.Querier, name, key strin
 		}
 		return nil, fmt.Errorf("describing %s: %w", t.name, err)
 	}
-	keyNames, err := t.schema.Key(doorlist.Lookup{Key: key})
+	keyNames, err := t.schema.Key(lookup)
 	if err != nil {
-		return nil, problem{"key column", err.Error(), t.keyAdvice(key)}
+		return nil, problem{"key column", err.Error(), t.keyAdvice(lookup.Key)}
 	}
 	t.key = t.columns[slices.Index(t.schema.Columns, keyNames[0])]
 	if err := t.checkKeyType(); err != nil {
 		return nil, err
 	}
-	s.catalog.note(name, key, *t)
+	s.catalog.note(lookup, *t)
 	return t, nil
 }
 
@@ -139,8 +140,8 @@ func (t *table) readIndexes(ctx context.Context, db sqldb.Querier) error {
 
 // describeGuardable is describe for a table that a feed is to follow. It
 // returns a [problem] if neither feed could.
-func (s *server) describeGuardable(ctx context.Context, db sqldb.Querier, name, key string) (*table, error) {
-	t, err := s.describe(ctx, db, name, key)
+func (s *server) describeGuardable(ctx context.Context, db sqldb.Querier, lookup doorlist.Lookup) (*table, error) {
+	t, err := s.describe(ctx, db, lookup)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -161,7 +162,7 @@ func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, e
 	s := db.server
 	// If the table or its key is gone, so is the use of all its triggers.
 	prefix := s.tableDigest(table)
-	t, described := s.describe(ctx, s.admin, table, key)
+	t, described := s.describe(ctx, s.admin, doorlist.Lookup{Table: table, Key: key, Many: true})
 	if described == nil {
 		prefix = s.sourceOf(t)
 	} else if _, ok := errors.AsType[problem](described); !ok {

@@ -71,8 +71,8 @@ func (f *triggers) close() {
 
 func (p *polled) Close() { p.feed.Leave(p) }
 
-func (f *triggers) follow(ctx context.Context, name, key string, sink doorlist.Sink) (doorlist.Subscription, error) {
-	p, err := f.describe(ctx, name, key)
+func (f *triggers) follow(ctx context.Context, lookup doorlist.Lookup, sink doorlist.Sink) (doorlist.Subscription, error) {
+	p, err := f.describe(ctx, lookup)
 	if err == nil {
 		p.Sink = sink
 		err = f.InTurn(ctx, func() error { return f.join(ctx, p) })
@@ -137,7 +137,7 @@ func (f *triggers) betweenPolls(ctx context.Context, queries func(context.Contex
 // describe reads a table's tally first, then what barriers compare, and then the
 // rest of its description. DDL that the description lacks then shows as a difference.
 // If no DDL ran meanwhile, a first description will do.
-func (f *triggers) describe(ctx context.Context, name, key string) (*polled, error) {
+func (f *triggers) describe(ctx context.Context, lookup doorlist.Lookup) (*polled, error) {
 	s := f.server
 	p := &polled{followed: followed{server: s}, feed: f}
 	err := f.betweenPolls(ctx, func(ctx context.Context) (err error) {
@@ -149,7 +149,7 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	first, err := s.describeGuardable(ctx, s.follows, name, key)
+	first, err := s.describeGuardable(ctx, s.follows, lookup)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +173,7 @@ func (f *triggers) describe(ctx context.Context, name, key string) (*polled, err
 		return err
 	})
 	if p.table, p.exposed = first, !over || !after.sameDDL(p.tally); p.exposed {
-		if p.table, err = s.describeGuardable(ctx, s.follows, name, key); err != nil {
+		if p.table, err = s.describeGuardable(ctx, s.follows, lookup); err != nil {
 			return nil, err
 		}
 	}
