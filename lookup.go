@@ -97,7 +97,10 @@ func (g *Guard[K, V]) needsBarrier(a answer[K, V]) bool {
 func (g *Guard[K, V]) GetMany(ctx context.Context, keys []K) (map[K]V, error) {
 	results := make([]Result[V], len(keys))
 	g.LookupMany(ctx, keys, results)
+	return foundRows(keys, results)
+}
 
+func foundRows[K Key, V any](keys []K, results []Result[V]) (map[K]V, error) {
 	rows := make(map[K]V, len(keys))
 	var failure error
 	for i, r := range results {
