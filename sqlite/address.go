@@ -2,22 +2,15 @@ package sqlite
 
 import "github.com/doorlist-go/doorlist"
 
-// Address implements [doorlist.Addressable].
+// Address implements [doorlist.Relational].
 func (s *source) Address() doorlist.Address {
-	return doorlist.Address{Database: "sqlite:" + s.db.place, Lookup: doorlist.Lookup{Table: s.table, Key: s.key}, UUIDs: onlyPart(s.uuids)}
+	return doorlist.Address{Database: "sqlite:" + s.db.place, Lookup: s.lookup, UUIDs: s.uuids}
 }
 
-func onlyPart(in bool) doorlist.PartSet {
-	if in {
-		return 1
-	}
-	return 0
-}
-
-// Sibling implements [doorlist.Addressable].
+// Sibling implements [doorlist.Relational].
 func (s *source) Sibling(a doorlist.Address) doorlist.Source[string] {
-	return &source{db: s.db, table: a.Table, key: a.Key, uuids: a.UUIDs.Has(0)}
+	return &source{db: s.db, lookup: a.Lookup, uuids: a.UUIDs}
 }
 
-// Server implements [doorlist.Addressable]. A reader is on the same host, and sees the same file.
+// Server is empty: another process that shares the feed is on the same host, and sees the same file.
 func (*source) Server() string { return "" }

@@ -75,10 +75,8 @@ func (f *feed) deliver(entries []changetable.Entry[any]) error {
 		bySource[e.Source] = append(bySource[e.Source], e)
 	}
 	for _, sub := range f.Members() {
-		for _, e := range bySource[sub.source] {
-			if id, ok := sub.id(e.Key); ok || e.Op == changetable.DropValues {
-				e.Op.Deliver(sub.Sink, id)
-			}
+		if err := sub.deliver(bySource[sub.label]); err != nil {
+			f.Lose(sub, err)
 		}
 	}
 	return nil
@@ -96,8 +94,8 @@ func (f *feed) checkSchema(ctx context.Context, conn *sql.Conn) error {
 	gap := now.mayHideGap(f.catalog)
 	for _, sub := range f.Members() {
 		switch {
-		case !slices.Equal(now.of(sub.table.Table), sub.definition):
-			f.Lose(sub, fmt.Errorf("the definition or the triggers of table %q changed", sub.table.Table))
+		case !slices.Equal(now.of(sub.lookup.Table), sub.definition):
+			f.Lose(sub, fmt.Errorf("the definition or the triggers of table %q changed", sub.lookup.Table))
 		case gap:
 			f.Lose(sub, errors.New("the schema changed in steps that may have dropped a trigger and put it back"))
 		}
@@ -108,7 +106,7 @@ func (f *feed) checkSchema(ctx context.Context, conn *sql.Conn) error {
 
 // prepare checks a table and describes it in sub. The feed's only subscription
 // also sets where the feed starts.
-func (f *feed) prepare(ctx context.Context, sub *subscription, tableName, key string, only bool) (err error) {
+func (f *feed) prepare(ctx context.Context, sub *subscription, s *source, only bool) (err error) {
 	if only {
 		f.dropWatcher()
 		f.catalog = catalog{} // the file may be another
@@ -117,14 +115,18 @@ func (f *feed) prepare(ctx context.Context, sub *subscription, tableName, key st
 		}
 	}
 	_, err = inSnapshot(ctx, f.pool, func(tx *sql.Tx) (*inspection, error) {
-		found, err := inspect(ctx, tx, tableName, key, f.catalog)
+		found, err := inspect(ctx, tx, s.lookup, s.uuids, f.catalog)
 		if err != nil {
 			return nil, err
 		}
 		if err := setup.Refusal(found.Report); err != nil {
 			return nil, err
 		}
-		sub.table, sub.source, sub.definition = found.table, found.table.source(), found.catalog.of(found.table.Table)
+		sub.lookup, sub.definition = found.lookup, found.catalog.of(found.lookup.Table)
+		sub.label, sub.width = found.recorder.label(), len(found.recorder.columns)
+		for _, c := range sub.lookup.key {
+			sub.places = append(sub.places, slices.Index(columnNames(found.recorder.columns), c.name))
+		}
 		if only {
 			f.catalog = found.catalog
 			f.cursor, err = changetable.Last(ctx, tx, changes)

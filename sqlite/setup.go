@@ -4,19 +4,25 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/changetable"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
-// PlanSetup returns the statements that install a table's triggers and the
-// change table, or bring them up to date.
+// PlanSetup is [DB.PlanLookupSetup] for a unique key, whose columns are joined by "+".
 func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, error) {
+	return db.PlanLookupSetup(ctx, doorlist.Lookup{Table: table, Key: key})
+}
+
+// PlanLookupSetup returns the statements that install the change table and make the
+// table's triggers record the lookup's key, or bring them up to date.
+func (db *DB) PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error) {
 	return inSnapshot(ctx, db.own, func(tx *sql.Tx) (plan setup.Plan, err error) {
-		t, err := describe(ctx, tx, table, key)
+		l, err := describe(ctx, tx, lookup, 0)
 		if err != nil {
 			return plan, err
 		}
@@ -24,30 +30,30 @@ func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, err
 		if err != nil {
 			return plan, err
 		}
-		if plan.Statements, err = t.installation(ctx, tx, c); len(plan.Statements) == 0 {
+		var r recorder
+		if r, plan.Statements, err = l.installation(ctx, tx, c); len(plan.Statements) == 0 {
 			return plan, err
 		}
 		plan.Notes = []string{
 			fmt.Sprintf("Each row written to %q adds a row to %s in the same transaction. "+
-				"That table prunes itself to about %d rows, whether or not doorlist is running.", t.Table, changes, changetable.Keep),
+				"That table prunes itself to about %d rows, whether or not doorlist is running.", l.Table, changes, changetable.Keep),
 			"SQLite counts those rows in total_changes(), though not in changes(). A driver that reports the former, as JDBC's " +
 				"Statement.executeUpdate does, will count 2 or more for each row written.",
 		}
-		for _, note := range t.blindIndexNotes() {
+		for _, note := range r.blindIndexNotes() {
 			plan.Notes = append(plan.Notes, "Warning: "+note+".")
 		}
 		return plan, nil
 	})
 }
 
-// installation returns the statements that are still to be run.
-func (t *table) installation(ctx context.Context, tx *sql.Tx, c catalog) ([]string, error) {
-	var statements []string
+// installation returns the lookup's recorder, and the statements that are still to be run.
+func (l *lookup) installation(ctx context.Context, tx *sql.Tx, c catalog) (r recorder, statements []string, _ error) {
 	shared := changeTable()
 	if c.hasAll(shared) {
 		var empty bool
 		if err := tx.QueryRowContext(ctx, "SELECT max(seq) IS NULL FROM "+changes).Scan(&empty); err != nil {
-			return nil, err
+			return r, nil, err
 		}
 		if empty {
 			statements = append(statements, firstEntry)
@@ -56,41 +62,73 @@ func (t *table) installation(ctx context.Context, tx *sql.Tx, c catalog) ([]stri
 		statements = append(statements, "DROP TABLE IF EXISTS "+changes, shared[0].sql, shared[1].sql, firstEntry)
 	}
 
-	prefix := triggerPrefix(t.source())
-	installed := c.where(func(o object) bool { return strings.HasPrefix(o.name, prefix) && isOurTrigger(o) })
-	stale, missing := sqldb.Reconcile(installed, t.triggers(), func(a, b object) bool { return a == b })
+	r, installed, err := l.findRecorder(ctx, tx, c)
+	if err == nil && !installed {
+		statements = append(statements, replaceTriggers(c.ourTriggers(l.Table), r.triggers())...)
+	}
+	return r, statements, err
+}
+
+func replaceTriggers(installed, wanted []object) (statements []string) {
+	stale, missing := sqldb.Reconcile(installed, wanted, func(a, b object) bool { return a == b })
 	for _, o := range stale {
-		statements = append(statements, "DROP TRIGGER "+o.name)
+		// The plan of another lookup, made at the same time, may have dropped it.
+		statements = append(statements, "DROP TRIGGER IF EXISTS "+o.name)
 	}
 	for _, o := range missing {
 		statements = append(statements, o.sql)
 	}
-	return statements, nil
+	return statements
 }
 
-var ourTriggerName = regexp.MustCompile(`^doorlist_[0-9a-f]{12}_[a-z_]+$`)
-
-func isOurTrigger(o object) bool { return o.kind == "trigger" && ourTriggerName.MatchString(o.name) }
-
-// PlanRemoval returns the statements that drop the triggers for one key of a
-// table, or for all its keys if key is empty, and the change table once no
-// trigger fills it. The table need not be fit to guard, or even exist.
+// PlanRemoval returns the statements that stop a table's triggers from recording one
+// key, or drop them if key is empty, and drop the change table once no trigger fills
+// it. The table need not be fit to guard, or even exist.
 func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, error) {
-	c, err := inSnapshot(ctx, db.own, func(tx *sql.Tx) (catalog, error) { return readCatalog(ctx, tx) })
-	if err != nil {
-		return setup.Plan{}, fmt.Errorf("reading the schema: %w", err)
-	}
-	ours := c.where(isOurTrigger)
-	var plan setup.Plan
-	for _, o := range ours {
-		if strings.EqualFold(o.table, table) && (key == "" || records(o, key)) {
-			plan.Statements = append(plan.Statements, "DROP TRIGGER "+o.name)
+	plan, err := inSnapshot(ctx, db.own, func(tx *sql.Tx) (plan setup.Plan, _ error) {
+		c, err := readCatalog(ctx, tx)
+		if err != nil {
+			return plan, err
 		}
-	}
-	if len(plan.Statements) == len(ours) && len(c.of(changes)) > 0 {
-		plan.Statements = append(plan.Statements, "DROP TABLE "+changes)
+		installed := c.where(func(o object) bool { return isOurTrigger(o) && strings.EqualFold(o.table, table) })
+		var wanted []object
+		if key != "" && len(installed) > 0 {
+			if wanted, err = triggersWithout(ctx, tx, installed, key); err != nil {
+				return plan, err
+			}
+		}
+		plan.Statements = replaceTriggers(installed, wanted)
+		if len(wanted) == 0 && len(installed) == len(c.where(isOurTrigger)) && len(c.of(changes)) > 0 {
+			plan.Statements = append(plan.Statements, "DROP TABLE "+changes)
+		}
+		return plan, nil
+	})
+	if err != nil {
+		return plan, fmt.Errorf("reading the schema: %w", err)
 	}
 	return plan, nil
+}
+
+// triggersWithout returns the triggers that record all that a table's installed ones do, but for one key.
+func triggersWithout(ctx context.Context, tx *sql.Tx, installed []object, key string) ([]object, error) {
+	plain := func(key string) []string { return slices.Sorted(strings.SplitSeq(strings.ToLower(key), "+")) }
+	isKey := func(columns []string) bool { return slices.Equal(plain(strings.Join(columns, "+")), plain(key)) }
+	var keys [][]string
+	for _, o := range installed {
+		keys = append(keys, recordedBy(o)...)
+	}
+	if !slices.ContainsFunc(keys, isKey) {
+		return installed, nil
+	}
+	t, err := readTable(ctx, tx, installed[0].table)
+	if err != nil {
+		return nil, err
+	}
+	r, err := t.newRecorder(ctx, tx, slices.DeleteFunc(keys, isKey))
+	if err != nil || len(r.keys) == 0 {
+		return nil, err
+	}
+	return r.triggers(), nil
 }
 
 // Apply runs a plan in one transaction.
@@ -99,10 +137,4 @@ func (db *DB) Apply(ctx context.Context, plan setup.Plan) error {
 		return fmt.Errorf("%w; nothing was changed", err)
 	}
 	return nil
-}
-
-// records reports whether one of our triggers records the given key column.
-func records(trigger object, key string) bool {
-	end := strings.ReplaceAll("."+name(key), "'", "''") + "', "
-	return strings.Contains(strings.ToLower(trigger.sql), strings.ToLower(end))
 }

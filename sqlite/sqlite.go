@@ -5,8 +5,8 @@
 // and so does [DB.PlanSetup] followed by [DB.Apply]. [DB.Check] says what a
 // table lacks.
 //
-// A key is the rowid's alias or one unique column, of integers, text or blobs.
-// Keys are equal when the column's affinity and collation say so.
+// A key is up to 8 columns of integers, text or blobs. Keys are equal when each
+// column's affinity and collation say so.
 //
 // The rest of the process must reach the file through [DB.SQL] or
 // modernc.org/sqlite. A second copy of SQLite, as in another driver, does not see

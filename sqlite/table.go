@@ -5,33 +5,30 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// A table is what the catalog says of a table and of the column chosen as its key.
+// A table is what the catalog says of a table.
 type table struct {
 	sqldb.Schema
 	columns []column
-	unique  []index // with the rowid, if it has one
-	key     column
-	keyType keyType
+	indexes []index     // with the rowid, if it has one
+	storage []indexPart // what rows are stored by: the rowid, or else the primary key
 }
 
 type column struct {
 	name, declared     string
 	notNull, generated bool
-	primary            bool
 }
 
-// An index is a uniqueness constraint.
 type index struct {
-	name, sql        string
-	partial, primary bool
-	parts            []indexPart
+	name, sql                string
+	unique, partial, primary bool
+	parts                    []indexPart
 }
 
 type indexPart struct {
@@ -40,7 +37,10 @@ type indexPart struct {
 }
 
 // An unfitError says why a table cannot be guarded as it is.
-type unfitError struct{ detail, fix string }
+type unfitError struct {
+	detail, fix string
+	cause       error
+}
 
 func (e *unfitError) Error() string { return e.detail + ": " + e.fix }
 
@@ -48,8 +48,10 @@ func (e *unfitError) Error() string { return e.detail + ": " + e.fix }
 // of a dropped column for a string.
 func name(s string) string { return sqldb.Quote("`", s) }
 
-// describe reads a table's definition and chooses its key column.
-func describe(ctx context.Context, tx *sql.Tx, tableName, key string) (*table, error) {
+// qualified names a column so that no alias in a select list hides it.
+func (t *table) qualified(column string) string { return name(t.Table) + "." + name(column) }
+
+func readTable(ctx context.Context, tx *sql.Tx, tableName string) (*table, error) {
 	t := &table{Schema: sqldb.Schema{FoldCase: true}}
 	var kind string
 	var withoutRowid bool
@@ -57,11 +59,11 @@ func describe(ctx context.Context, tx *sql.Tx, tableName, key string) (*table, e
 		tableName).Scan(&t.Table, &kind, &withoutRowid)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
-		return nil, &unfitError{fmt.Sprintf("the database has no table %q", tableName), "check the table's name and the file's path"}
+		return nil, &unfitError{detail: fmt.Sprintf("the database has no table %q", tableName), fix: "check the table's name and the file's path"}
 	case err != nil:
 		return nil, err
 	case kind != "table":
-		return nil, &unfitError{fmt.Sprintf("%q is of type %q, whose changes triggers cannot see", t.Table, kind), "guard an ordinary table"}
+		return nil, &unfitError{detail: fmt.Sprintf("%q is of type %q, whose changes triggers cannot see", t.Table, kind), fix: "guard an ordinary table"}
 	}
 	if err := t.readColumns(ctx, tx); err != nil {
 		return nil, err
@@ -69,70 +71,88 @@ func describe(ctx context.Context, tx *sql.Tx, tableName, key string) (*table, e
 	if err := t.readIndexes(ctx, tx); err != nil {
 		return nil, err
 	}
-	if !withoutRowid {
-		t.addRowid()
+	if withoutRowid {
+		t.storage = t.indexes[slices.IndexFunc(t.indexes, func(i index) bool { return i.primary })].parts
+	} else if rowid, ok := t.rowid(); ok {
+		t.storage = []indexPart{{column: rowid}}
+		t.indexes = append(t.indexes, index{name: "rowid", unique: true, parts: t.storage})
 	}
-	names, err := t.Key(doorlist.Lookup{Key: key})
-	if err != nil {
-		detail, fix, _ := strings.Cut(err.Error(), ": ")
-		return nil, &unfitError{detail, fix}
-	}
-	t.key = t.column(names[0])
-	t.keyType, err = t.judgeKey(ctx, tx)
-	return t, err
+	t.Indexes = t.plainIndexes(func(indexPart) bool { return true })
+	return t, nil
 }
 
 func (t *table) readColumns(ctx context.Context, tx *sql.Tx) (err error) {
 	t.columns, err = sqldb.Collect(ctx, tx,
-		func(c *column) []any { return []any{&c.name, &c.declared, &c.notNull, &c.generated, &c.primary} },
-		`SELECT name, upper(type), "notnull", hidden > 1, pk > 0 FROM pragma_table_xinfo(?) ORDER BY cid`, t.Table)
+		func(c *column) []any { return []any{&c.name, &c.declared, &c.notNull, &c.generated} },
+		`SELECT name, upper(type), "notnull", hidden > 1 FROM pragma_table_xinfo(?) ORDER BY cid`, t.Table)
+	if err != nil {
+		return err
+	}
 	for _, c := range t.columns {
 		t.Columns = append(t.Columns, c.name)
-		if c.primary {
-			t.Primary = append(t.Primary, c.name)
-		}
 	}
+	t.Primary, err = sqldb.Collect(ctx, tx, sqldb.One[string], "SELECT name FROM pragma_table_xinfo(?) WHERE pk > 0 ORDER BY pk", t.Table)
 	return err
 }
 
 func (t *table) readIndexes(ctx context.Context, tx *sql.Tx) (err error) {
-	t.unique, err = sqldb.Collect(ctx, tx,
-		func(i *index) []any { return []any{&i.name, &i.sql, &i.partial, &i.primary} },
-		`SELECT i.name, coalesce(s.sql, ''), i.partial, i.origin = 'pk'
-		FROM pragma_index_list(?) i LEFT JOIN sqlite_schema s ON s.type = 'index' AND s.name = i.name
-		WHERE i."unique" ORDER BY i.name`, t.Table)
-	if err != nil {
-		return err
+	t.indexes, err = sqldb.Collect(ctx, tx,
+		func(i *index) []any { return []any{&i.name, &i.sql, &i.unique, &i.partial, &i.primary} },
+		`SELECT i.name, coalesce(s.sql, ''), i."unique", i.partial, i.origin = 'pk'
+		FROM pragma_index_list(?) i LEFT JOIN sqlite_schema s ON s.type = 'index' AND s.name = i.name ORDER BY i.name`, t.Table)
+	for i := 0; err == nil && i < len(t.indexes); i++ {
+		t.indexes[i].parts, err = sqldb.Collect(ctx, tx, func(p *indexPart) []any { return []any{&p.column, &p.collation} },
+			"SELECT coalesce(name, ''), upper(coll) FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno", t.indexes[i].name)
 	}
-	for i, index := range t.unique {
-		parts, err := sqldb.Collect(ctx, tx, func(p *indexPart) []any { return []any{&p.column, &p.collation} },
-			"SELECT coalesce(name, ''), upper(coll) FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno", index.name)
-		if err != nil {
-			return err
-		}
-		t.unique[i].parts = parts
-		if len(parts) == 1 && parts[0].column != "" && !index.partial {
-			t.Indexes = append(t.Indexes, sqldb.Index{Columns: []string{parts[0].column}, Unique: true})
-		}
-	}
-	return nil
+	return err
 }
 
-// addRowid adds the constraint that has no index of its own.
-func (t *table) addRowid() {
-	add := func(column string) {
-		t.unique = append(t.unique, index{name: "rowid", parts: []indexPart{{column: column}}})
-	}
-	if len(t.Primary) == 1 && !slices.ContainsFunc(t.unique, func(i index) bool { return i.primary }) {
-		add(t.Primary[0])
-		return
+// rowid returns the column that is the rowid's alias, or else a name of it that no column hides.
+func (t *table) rowid() (string, bool) {
+	if len(t.Primary) == 1 && !slices.ContainsFunc(t.indexes, func(i index) bool { return i.primary }) {
+		return t.Primary[0], true
 	}
 	for _, alias := range []string{"rowid", "_rowid_", "oid"} {
-		if !slices.ContainsFunc(t.Columns, func(c string) bool { return strings.EqualFold(c, alias) }) {
-			add(alias)
-			return
+		if t.Has([]string{alias}) != nil {
+			return alias, true
 		}
 	}
+	return "", false
+}
+
+// plainIndexes returns the indexes whose parts are all columns that pass a test.
+func (t *table) plainIndexes(passes func(indexPart) bool) (plain []sqldb.Index) {
+	for _, i := range t.indexes {
+		var columns []string
+		for _, p := range i.parts {
+			if slices.Contains(t.Columns, p.column) && passes(p) {
+				columns = append(columns, p.column)
+			}
+		}
+		if len(columns) == len(i.parts) {
+			plain = append(plain, sqldb.Index{Columns: columns, Unique: i.unique, Where: i.where()})
+		}
+	}
+	return plain
+}
+
+var whereClause = regexp.MustCompile(`(?i)\)\s*WHERE\b`)
+
+// predicate returns the condition of a partial index, or false if its text leaves any doubt.
+func (i index) predicate() (string, bool) {
+	halves := whereClause.Split(i.sql, -1)
+	if len(halves) != 2 || strings.Contains(i.sql, "--") || strings.Contains(i.sql, "/*") {
+		return "", false
+	}
+	return strings.TrimSpace(halves[1]), true
+}
+
+// where returns [sqldb.Index.Where].
+func (i index) where() string {
+	if predicate, ok := i.predicate(); ok || !i.partial {
+		return predicate
+	}
+	return i.sql // which no row filter implies
 }
 
 // column returns the named column, or the zero column for the rowid.
@@ -141,11 +161,4 @@ func (t *table) column(name string) column {
 		return t.columns[i]
 	}
 	return column{}
-}
-
-// source names the table and its key in the change table.
-func (t *table) source() string { return name(t.Table) + "." + name(t.key.name) }
-
-func (db *DB) describe(ctx context.Context, tableName, key string) (*table, error) {
-	return inSnapshot(ctx, db.own, func(tx *sql.Tx) (*table, error) { return describe(ctx, tx, tableName, key) })
 }

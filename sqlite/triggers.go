@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,44 +36,56 @@ func quote(s string) string { return sqldb.Quote(`"`, s) }
 func triggerPrefix(source string) string { return "doorlist_" + sqldb.Digest(source) + "_" }
 
 // triggers returns the triggers that record the table's changes.
-func (t *table) triggers() []object {
+func (r recorder) triggers() []object {
 	var triggers []object
 	add := func(suffix, event string, body ...string) {
-		if name := triggerPrefix(t.source()) + suffix; len(body) > 0 {
-			triggers = append(triggers, object{"trigger", name, t.Table, fmt.Sprintf(
-				"CREATE TRIGGER %s %s ON %s BEGIN\n  %s;\nEND", name, event, quote(t.Table), strings.Join(body, ";\n  "))})
+		if name := triggerPrefix(r.label()) + suffix; len(body) > 0 {
+			triggers = append(triggers, object{"trigger", name, r.Table, fmt.Sprintf(
+				"CREATE TRIGGER %s %s ON %s BEGIN\n  %s;\nEND", name, event, quote(r.Table), strings.Join(body, ";\n  "))})
 		}
 	}
-	oldKey, newKey := "OLD."+quote(t.key.name), "NEW."+quote(t.key.name)
-	add("insert", "AFTER INSERT", t.record(changetable.Written, newKey))
+	oldKey, newKey := packValues("OLD", r.columns), packValues("NEW", r.columns)
+	add("insert", "AFTER INSERT", r.record(changetable.Written, newKey))
 	// Not UPDATE OF the key, which would miss values and "SET rowid".
 	add("update", "AFTER UPDATE",
-		t.record(changetable.Deleted, oldKey)+" WHERE "+oldKey+" IS NOT "+newKey, t.record(changetable.Written, newKey))
-	add("delete", "AFTER DELETE", t.record(changetable.Deleted, oldKey))
-	add("insert_over", "BEFORE INSERT", t.recordDisplaced("")...)
-	add("update_over", "BEFORE UPDATE", t.recordDisplaced(" AND "+quote(t.Table)+"."+quote(t.key.name)+" IS NOT "+oldKey)...)
+		r.record(changetable.Deleted, oldKey)+" WHERE "+r.differ("OLD", "NEW"), r.record(changetable.Written, newKey))
+	add("delete", "AFTER DELETE", r.record(changetable.Deleted, oldKey))
+	add("insert_over", "BEFORE INSERT", r.recordDisplaced("")...)
+	add("update_over", "BEFORE UPDATE", r.recordDisplaced(" AND "+r.differ(quote(r.Table), "OLD"))...)
 	return triggers
 }
 
-func (t *table) record(op changetable.Op, key string) string {
-	return fmt.Sprintf("%sSELECT %s, '%s', %s", record, sqldb.Quote("'", t.source()), op, key)
+func (r recorder) record(op changetable.Op, key string) string {
+	return fmt.Sprintf("%sSELECT %s, '%s', %s", record, sqldb.Quote("'", r.label()), op, key)
+}
+
+// differ returns the condition that two rows differ in a recorded column.
+func (r recorder) differ(a, b string) string {
+	terms := make([]string, len(r.columns))
+	for i, c := range r.columns {
+		terms[i] = fmt.Sprintf("%s.%s IS NOT %s.%[2]s", a, quote(c.name), b)
+	}
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return "(" + strings.Join(terms, " OR ") + ")"
 }
 
 // recordDisplaced returns the statements that record the rows with other keys
 // which a write collides with. REPLACE deletes those, and fires no trigger.
 // They count as written, since a write that is not a REPLACE leaves them be.
-func (t *table) recordDisplaced(otherRows string) []string {
+func (r recorder) recordDisplaced(otherRows string) []string {
 	var statements []string
-	for _, index := range t.rivals() {
-		conditions, ok := t.collision(index)
+	for _, index := range r.rivals() {
+		conditions, ok := r.collision(index)
 		if !ok {
-			return []string{t.record(changetable.DropValues, "NULL")}
+			return []string{r.record(changetable.DropValues, "NULL")}
 		}
-		statements = append(statements, t.record(changetable.Written, quote(t.Table)+"."+quote(t.key.name))+
-			" FROM "+quote(t.Table)+" WHERE "+strings.Join(conditions, " AND ")+otherRows)
+		statements = append(statements, r.record(changetable.Written, packValues(quote(r.Table), r.columns))+
+			" FROM "+quote(r.Table)+" WHERE "+strings.Join(conditions, " AND ")+otherRows)
 		for _, part := range index.parts {
-			if t.column(part.column).notNull { // REPLACE turns a NULL into the column's default, later
-				statements = append(statements, t.record(changetable.DropValues, "NULL")+" WHERE NEW."+quote(part.column)+" IS NULL")
+			if r.column(part.column).notNull { // REPLACE turns a NULL into the column's default, later
+				statements = append(statements, r.record(changetable.DropValues, "NULL")+" WHERE NEW."+quote(part.column)+" IS NULL")
 			}
 		}
 	}
@@ -82,15 +93,16 @@ func (t *table) recordDisplaced(otherRows string) []string {
 }
 
 // rivals returns the constraints on which rows with different keys can collide.
-func (t *table) rivals() []index {
-	return slices.DeleteFunc(slices.Clone(t.unique), func(i index) bool {
-		return slices.ContainsFunc(i.parts, func(p indexPart) bool {
-			return p.column == t.key.name && (p.collation == "" || p.collation == binary || p.collation == t.keyType.collation)
-		})
+func (r recorder) rivals() []index {
+	return slices.DeleteFunc(slices.Clone(r.indexes), func(i index) bool {
+		mayDiffer := func(c keyColumn) bool {
+			return !slices.ContainsFunc(i.parts, func(p indexPart) bool {
+				return p.column == c.name && (p.collation == binary || c.searchedBy(p))
+			})
+		}
+		return !i.unique || !slices.ContainsFunc(r.columns, mayDiffer)
 	})
 }
-
-var whereClause = regexp.MustCompile(`(?i)\)\s*WHERE\b`)
 
 // collision returns the conditions that find, through the index, the row that
 // NEW collides with. It returns false if there are none that are certain.
@@ -106,11 +118,8 @@ func (t *table) collision(index index) (conditions []string, ok bool) {
 		conditions = append(conditions, condition)
 	}
 	if index.partial {
-		halves := whereClause.Split(index.sql, -1)
-		if len(halves) != 2 || strings.Contains(index.sql, "--") || strings.Contains(index.sql, "/*") {
-			return nil, false
-		}
-		conditions = append(conditions, "("+strings.TrimSpace(halves[1])+")")
+		predicate, ok := index.predicate()
+		return append(conditions, "("+predicate+")"), ok
 	}
 	return conditions, true
 }

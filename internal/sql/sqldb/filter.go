@@ -32,8 +32,8 @@ func (s Schema) predicate(i Index) (rowfilter.Filter, bool) {
 	return filter, ok && err == nil
 }
 
-// holdsAll reports whether the index holds every row that has a key and passes the filter.
-func (s Schema) holdsAll(i Index, key []string, filter rowfilter.Filter) bool {
+// HoldsAll reports whether the index holds every row that has a key and passes the filter.
+func (s Schema) HoldsAll(i Index, key []string, filter rowfilter.Filter) bool {
 	predicate, ok := s.predicate(i)
 	return ok && filter.Implies(predicate, key)
 }

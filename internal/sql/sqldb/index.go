@@ -88,7 +88,7 @@ func (s Schema) uniqueIndexes() []Index {
 }
 
 func (s Schema) unique(key []string, filter rowfilter.Filter) bool {
-	return slices.ContainsFunc(s.uniqueIndexes(), func(i Index) bool { return covers(key, i.Columns) && s.holdsAll(i, key, filter) })
+	return slices.ContainsFunc(s.uniqueIndexes(), func(i Index) bool { return covers(key, i.Columns) && s.HoldsAll(i, key, filter) })
 }
 
 func covers(columns, others []string) bool {
@@ -118,7 +118,7 @@ func (s Schema) Paging(key []string) []string {
 func (s Schema) advice(key string) string {
 	var keys []string
 	for _, i := range s.uniqueIndexes() {
-		if name := strings.Join(i.Columns, "+"); s.holdsAll(i, i.Columns, rowfilter.Filter{}) {
+		if name := strings.Join(i.Columns, "+"); s.HoldsAll(i, i.Columns, rowfilter.Filter{}) {
 			keys = append(keys, name)
 		} else if predicate, ok := s.predicate(i); ok {
 			keys = append(keys, name+" where "+predicate.String())

@@ -34,8 +34,8 @@ type Layout struct {
 	// Order is set for a list. It is SQL that sorts the rows of one key by primary key.
 	Order string
 	// Select returns the select list for columns, or for all if that is nil, and
-	// where to run it. For JSON, a column that the driver parses into a time may
-	// come again at the end of the list, as the text to use instead.
+	// where to run it. A column that the driver parses into a time may come again
+	// at the end of the list, as the text to use in JSON and in the key.
 	Select func(columns []string, asJSON bool) (list string, db Querier)
 	// Match returns the condition that finds keys, with no arguments if no row can have any.
 	Match func(keys []string) (condition string, args []any)

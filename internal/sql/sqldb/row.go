@@ -23,8 +23,10 @@ type row struct {
 	layout Layout
 	names  []string
 
-	key  []string
-	size int // of its values, in bytes
+	key []string
+	// parsed has, for each part of the key that the driver parsed into a time, its place in texts.
+	parsed map[int]int
+	size   int // of its values, in bytes
 
 	measures, encoders, dest []any // arguments of Scan
 	// texts has the values of the columns that repeat an earlier one: see [Layout.Select].
@@ -52,7 +54,7 @@ func newRow(rows *sql.Rows, layout Layout) (*row, error) {
 			r.measures[i] = &r.texts[first]
 		}
 	}
-	r.key = make([]string, len(layout.Key))
+	r.key, r.parsed = make([]string, len(layout.Key)), map[int]int{}
 	for part, column := range layout.Key {
 		at := slices.Index(names, column.Name)
 		if at < 0 { // an ALTER TABLE may have changed the case of its name
@@ -61,8 +63,13 @@ func newRow(rows *sql.Rows, layout Layout) (*row, error) {
 		if at < 0 {
 			return nil, fmt.Errorf("the key column %q is not among the columns returned", column.Name)
 		}
+		repeated := slices.Contains(names[at+1:], names[at])
 		r.measures[at] = visitor(func(value any) error {
-			r.key[part] = column.Spell(value)
+			if _, isTime := value.(time.Time); isTime && repeated {
+				r.parsed[part] = at
+			} else {
+				r.key[part] = column.Spell(value)
+			}
 			return r.count(value)
 		})
 	}
@@ -72,7 +79,12 @@ func newRow(rows *sql.Rows, layout Layout) (*row, error) {
 // measure reads the key and the size of a new row.
 func (r *row) measure() error {
 	r.size = 0
-	return r.rows.Scan(r.measures...)
+	clear(r.parsed)
+	err := r.rows.Scan(r.measures...)
+	for part, at := range r.parsed {
+		r.key[part] = r.layout.Key[part].Spell(r.texts[at])
+	}
+	return err
 }
 
 func (r *row) count(value any) error {
