@@ -11,7 +11,8 @@
 // part of any rebuild. So a writer that crashes after its commit hides nothing.
 //
 // Choosing this package is your statement that every write is announced. A row
-// written any other way is "not found" until [Table.Rescan] or a rebuild.
+// written any other way is "not found" until [Table.Rescan], a rebuild, or the
+// guard's next sweep, for which it calls [Config.Keys] now and then.
 //
 // Alone, a [Store] serves one process. With a [Feed], such as that of package
 // redisfeed, it serves a fleet.

@@ -10,7 +10,7 @@ import (
 // A Filter is kept outside the process and shared by a fleet, in place of a
 // filter in each guard. Package redisfilter provides them.
 //
-// A filter bears the label of its last build. The label changes whenever keys
+// A filter has the label of its last build. The label changes whenever keys
 // may have been written without an Add.
 type Filter interface {
 	// Name is the same in every process that uses this filter.
@@ -25,10 +25,10 @@ type Filter interface {
 	Add(ctx context.Context, ids []doorlist.ID) error
 
 	// Has sets found[i] for ids[i]. The error wraps [ErrUnbuilt] unless the
-	// filter is whole and bears label.
+	// filter is whole and has that label.
 	Has(ctx context.Context, label string, ids []doorlist.ID, found []bool) error
 
-	// Build returns once the filter is whole and bears label. If that takes a
+	// Build returns once the filter is whole and has that label. If that takes a
 	// build, or if force is set, it calls scan, perhaps twice, each time after
 	// every new Add has begun to reach the new filter.
 	Build(ctx context.Context, label string, force bool, scan Scan) error

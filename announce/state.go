@@ -22,7 +22,7 @@ var (
 	errWaitOver    = errors.New("any write that the feed had forgotten has ended")
 )
 
-// state is what this process knows of the feed, and whom it tells.
+// state is what this process knows of the feed, and the guards that follow it.
 type state struct {
 	lease time.Duration
 
@@ -52,9 +52,9 @@ type follower struct {
 	sink   doorlist.Sink
 	// label changes whenever a filter built earlier may lack keys.
 	label string
-	// blind is set if forgotten writes may yet commit. The follower is lost
-	// when they no longer can.
-	blind bool
+	// waiting is set if writes that the feed has forgotten may yet commit. When
+	// they no longer can, the sink is told Lost, so that its guard scans.
+	waiting bool
 }
 
 func newState(lease time.Duration) *state {
@@ -109,7 +109,7 @@ func (s *state) follow(table, filter string, fold fold, sink doorlist.Sink) (*fo
 	f := &follower{table: table, filter: filter, fold: fold, sink: sink}
 	f.label = fmt.Sprintf("%s/%d/%d/%q", s.at.Era, s.breaks[anyTable], s.breaks[table], table)
 	for _, w := range s.pending {
-		f.blind = f.blind || w.begin.Table == anyTable
+		f.waiting = f.waiting || w.begin.Table == anyTable
 		w.hold(f)
 	}
 	s.followers[f] = struct{}{}
@@ -117,12 +117,12 @@ func (s *state) follow(table, filter string, fold fold, sink doorlist.Sink) (*fo
 	return f, nil
 }
 
-// blind reports whether any follower waits for forgotten writes.
-func (s *state) blind() bool {
+// anyWaiting reports whether any follower waits for forgotten writes.
+func (s *state) anyWaiting() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for f := range s.followers {
-		if f.blind {
+		if f.waiting {
 			return true
 		}
 	}
@@ -213,7 +213,7 @@ func (s *state) lose(table string, reason error) {
 	}
 }
 
-// loseBypassed loses the followers whose filter the table's last writer did not add to.
+// loseBypassed reports Lost to the followers whose filter the table's last writer did not add to.
 func (s *state) loseBypassed(table string) {
 	for f := range s.followers {
 		if f.table == table && f.filter != "" && f.filter != s.filters[table] {

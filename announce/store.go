@@ -97,8 +97,8 @@ func (b barrier) CatchUp(ctx context.Context) error {
 	if err := b.store.catchUp(ctx); err != nil {
 		return err
 	}
-	if b.store.state.blind() {
-		return b.store.whyBlind()
+	if b.store.state.anyWaiting() {
+		return b.store.whyWaiting()
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (b barrier) CatchUp(ctx context.Context) error {
 // Settle has nothing to wait for: a key is held until its commit has returned.
 func (barrier) Settle(context.Context) error { return nil }
 
-func (s *Store) whyBlind() error {
+func (s *Store) whyWaiting() error {
 	return fmt.Errorf("the feed is new or has lost its memory: waiting %v for any write that it forgot", s.lease)
 }
 

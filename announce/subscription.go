@@ -15,8 +15,8 @@ import (
 type subscription[K doorlist.Key] struct {
 	table *Table[K]
 	*follower
-	explained atomic.Bool  // why a blind follower waits
-	restUntil atomic.Value // of time.Time: the filter failed, and is left alone until then
+	explained atomic.Bool  // the guard has been told why it waits
+	skipUntil atomic.Value // of time.Time: the filter failed, and is left alone until then
 }
 
 func (s *subscription[K]) Table() doorlist.Table {
@@ -37,7 +37,7 @@ func (s *subscription[K]) Close() { s.table.store.state.unfollow(s.follower) }
 const scanChunk = 4096
 
 func (s *subscription[K]) Scan(ctx context.Context, emit func([]doorlist.ID) error) error {
-	if s.blind {
+	if s.waiting {
 		return s.waitOut(ctx)
 	}
 	var (
@@ -68,11 +68,11 @@ func (s *subscription[K]) Scan(ctx context.Context, emit func([]doorlist.ID) err
 	return errors.Join(failure, ctx.Err()) // a listing cut short may look complete
 }
 
-// waitOut keeps a blind follower's guard from going live. It fails once, which
-// gives the guard a reason to show, and then waits to be lost.
+// waitOut keeps a guard from going live while forgotten writes may commit. It fails
+// once, which gives the guard a reason to show, and then blocks until the scan is cancelled.
 func (s *subscription[K]) waitOut(ctx context.Context) error {
 	if !s.explained.Swap(true) {
-		return s.table.store.whyBlind()
+		return s.table.store.whyWaiting()
 	}
 	<-ctx.Done()
 	return ctx.Err()
@@ -81,7 +81,7 @@ func (s *subscription[K]) waitOut(ctx context.Context) error {
 // Prepare and Has make the subscription a [doorlist.RemoteFilter].
 
 func (s *subscription[K]) Prepare(ctx context.Context, rebuild bool) error {
-	if s.blind {
+	if s.waiting {
 		return s.waitOut(ctx)
 	}
 	store := s.table.store
@@ -98,23 +98,23 @@ func (s *subscription[K]) Prepare(ctx context.Context, rebuild bool) error {
 	})
 }
 
-// A lookup waits filterPatience for the filter. After a failure lookups skip it
-// for filterRest, so that few of them wait for one that hangs.
-const filterPatience, filterRest = 500 * time.Millisecond, 250 * time.Millisecond
+// A lookup waits filterTimeout for the filter. After a failure lookups skip it
+// for filterPause, so that few of them wait for one that hangs.
+const filterTimeout, filterPause = 500 * time.Millisecond, 250 * time.Millisecond
 
-var errFilterResting = errors.New("the filter failed a moment ago")
+var errFilterPaused = errors.New("the filter failed a moment ago")
 
 func (s *subscription[K]) Has(ctx context.Context, ids []doorlist.ID, found []bool) error {
-	if until, failed := s.restUntil.Load().(time.Time); failed && time.Now().Before(until) {
-		return errFilterResting
+	if until, failed := s.skipUntil.Load().(time.Time); failed && time.Now().Before(until) {
+		return errFilterPaused
 	}
-	brief, cancel := context.WithTimeout(ctx, filterPatience)
+	brief, cancel := context.WithTimeout(ctx, filterTimeout)
 	defer cancel()
 	err := s.table.config.Filter.Has(brief, s.label, ids, found)
 	if errors.Is(err, ErrUnbuilt) {
 		s.sink.Lost(err)
 	} else if err != nil && ctx.Err() == nil {
-		s.restUntil.Store(time.Now().Add(filterRest))
+		s.skipUntil.Store(time.Now().Add(filterPause))
 	}
 	return err
 }

@@ -26,8 +26,12 @@ type Config[K doorlist.Key] struct {
 	// one, as [strings.ToLower] does for a store that ignores case. With none,
 	// keys are equal when their bytes are.
 	//
-	// It may change between releases. [NewTable] tries it on many strings, and a
-	// shared filter or cache that was filled under other answers is not used.
+	// A release may change it, and run beside the one before. [NewTable] tries it
+	// on every character up to U+FFFF and on keys of common shapes. If an answer
+	// differs, the table gets new entries in a shared cache, and a shared filter is
+	// rebuilt, again at each write by the old release. A change that shows on none
+	// of those strings, such as a rule for one domain, is not noticed: then call
+	// [Table.Rescan] after the rollout, and change the cache's Variant.
 	Fold func(key string) string
 
 	// Filter, if set, is shared by the fleet in place of a filter in each

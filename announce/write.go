@@ -145,7 +145,7 @@ func (t *Table[K]) begin(ctx context.Context, ids []doorlist.ID) (Announcement, 
 	return a, ctx.Err()
 }
 
-// outlive detaches ctx: the fleet must hear of an outcome even if the caller has left.
+// outlive detaches ctx: the outcome must be announced even if the caller has cancelled.
 func outlive(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), feedTimeout)
 }

@@ -75,7 +75,7 @@ func (b bank) set(s spot) {
 	atomic.OrUint64(b.word(s.second()), second)
 }
 
-// The functions below are the portable twins of those in assembly.
+// The functions below are the portable versions of those in assembly.
 
 func addAllGo(b bank, digests []digest) {
 	touch(b, digests)

@@ -20,7 +20,7 @@ const (
 
 type page [pageWords]atomic.Uint64
 
-// A span is a slot of a spanTable. Its page, once set, stays and is the truth.
+// A span is a slot of a spanTable. Its page, once set, stays, and its list is then ignored.
 type span struct {
 	id   atomic.Uint64 // from split; zero in a free slot
 	page atomic.Pointer[page]
@@ -62,7 +62,7 @@ func (p *page) has(key int64) bool { return p[uint64(key)/64%pageWords].Load()&(
 func (b *Bitmap) HasInt64(key int64) bool {
 	id, offset := split(key)
 	table := b.table.Load()
-	// Dense keys are in a page at the first probe. Spelling that out spares a
+	// Dense keys are in a page at the first probe. A separate path for that saves a
 	// third of the instructions, and so of the time when the pages are not in cache.
 	if span := table.slot(id); span.id.Load() == id {
 		if page := span.page.Load(); page != nil {

@@ -1,6 +1,6 @@
 package bloom
 
-// A Builder fills a [Filter] from one goroutine. With nobody else looking it
+// A Builder fills a [Filter] from one goroutine. With no concurrent reader it
 // needs no atomic instructions, which are most of the cost of an add.
 type Builder struct {
 	filter *Filter

@@ -26,7 +26,7 @@ func (c *checksum) update(p []byte) {
 	*c = checksum(crc32.Update(uint32(*c), crc32.MakeTable(crc32.Castagnoli), p))
 }
 
-// An encoder writes a file as little-endian words. Its first error sticks.
+// An encoder writes a file as little-endian words. It keeps its first error.
 type encoder struct {
 	w       io.Writer
 	pending []byte
@@ -75,8 +75,8 @@ func (e *encoder) seal() {
 	e.flush()
 }
 
-// A decoder reads what an encoder wrote, and not a byte more. Its first error
-// sticks, and from then on it returns zeros.
+// A decoder reads what an encoder wrote, and not a byte more. It keeps its first
+// error, and from then on it returns zeros.
 type decoder struct {
 	r     io.Reader
 	block []byte
@@ -146,7 +146,7 @@ func (d *decoder) within(name string, low, high uint64) uint64 {
 	return word
 }
 
-// words reads n words. A header is not believed: unless the input is known to
+// words reads n words. A header is not trusted: unless the input is known to
 // be long enough, memory is taken only as the bytes arrive.
 func (d *decoder) words(n uint64) []uint64 {
 	if d.err != nil {
@@ -173,7 +173,7 @@ func (d *decoder) words(n uint64) []uint64 {
 	return words
 }
 
-// fillWords reads straight into words, sparing a large filter a second pass.
+// fillWords reads straight into words, which saves a second pass over a large filter.
 func (d *decoder) fillWords(words []uint64) {
 	block := d.fill(unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words)))
 	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {

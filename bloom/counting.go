@@ -137,7 +137,7 @@ func (c *Counting) count(counter uint64) uint64 {
 
 func (c *Counting) has(d digest) bool {
 	for bank := range c.shape.banks {
-		product := uint64(1) // spares a branch on each counter
+		product := uint64(1) // avoids a branch on each counter
 		for _, counter := range c.countersOf(bank, d.hash) {
 			product *= c.count(counter)
 		}
@@ -157,7 +157,7 @@ func askCounting[K anyKey](c *Counting, keys []K, found []bool) {
 }
 
 // hasBatch first asks one counter of each key, with no branch on the answer. That
-// stops half of the absent keys, and spares them their second cache line.
+// stops half of the absent keys, before their second cache line.
 func (c *Counting) hasBatch(digests []digest, found []bool) {
 	var (
 		words  [batchKeys]*uint64

@@ -85,7 +85,7 @@ func readInto(set Set, r io.Reader) (int64, error) {
 }
 
 func marshal(set Set) ([]byte, error) {
-	const header = 1024 // a guess, which spares most files a second allocation
+	const header = 1024 // a guess, which avoids a second allocation for most files
 	buffer := bytes.NewBuffer(make([]byte, 0, set.Size()+header))
 	_, err := write(buffer, set)
 	return buffer.Bytes(), err

@@ -148,7 +148,7 @@ func (f *Filter) add(d digest) {
 func (f *Filter) has(d digest) bool {
 	s := f.first.locate(d.hash)
 	found := s.matches(f.first.load(s))
-	// Asking first whether there is another bank spares a branch on the answer.
+	// Asking first whether there is another bank avoids a branch on the answer.
 	for i := uint64(1); i < f.shape.banks && found; i++ {
 		d = d.next()
 		s = f.shape.locate(i, d.hash)

@@ -8,6 +8,6 @@ func newWords(n uint64) []uint64 {
 
 // exceedsMemory reports whether allocating so many bytes would end the process.
 func exceedsMemory(bytes uint64) bool {
-	const anyMachineHas = 64 << 20 // spares small filters a system call
+	const anyMachineHas = 64 << 20 // avoids a system call for small filters
 	return bytes > anyMachineHas && bytes > machineMemory()
 }

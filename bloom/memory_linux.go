@@ -16,7 +16,7 @@ func machineMemory() uint64 {
 	return min((uint64(info.Totalram)+uint64(info.Totalswap))*uint64(info.Unit), math.MaxInt) //nolint:unconvert // 32 bits on some systems
 }
 
-// adviseHugePages spares a large filter a TLB miss on nearly every access.
+// adviseHugePages avoids a TLB miss on nearly every access to a large filter.
 func adviseHugePages(words []uint64) {
 	const worthwhile = 4 << 20 // two huge pages, so that a whole one lies inside
 	memory := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))

@@ -45,7 +45,7 @@ func (p Plan) NewSharded(shards int) (*Sharded, error) {
 }
 
 // shardShape leaves room for four standard deviations over an even share,
-// since an unlucky shard costs more than a lucky one saves.
+// since a full shard raises the rate more than an empty one lowers it.
 func (p Plan) shardShape(shards int) shape {
 	share := float64(p.Capacity) / float64(shards)
 	return shapeFor(min(uint64(share+4*math.Sqrt(share))+4, p.Capacity), p.Rate)

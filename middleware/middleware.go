@@ -32,7 +32,7 @@ type Config struct {
 	// RateBurst is how many such keys may come at once: by default, ten seconds' worth.
 	RateBurst int
 
-	// TrustedProxies are the networks whose X-Forwarded-For is believed.
+	// TrustedProxies are the networks whose X-Forwarded-For is trusted.
 	TrustedProxies []netip.Prefix
 
 	// Reject writes a refusal, whose status is 404, 400 for an invalid key, or
@@ -40,7 +40,7 @@ type Config struct {
 	Reject func(w http.ResponseWriter, r *http.Request, status int)
 }
 
-// A Shield turns away requests for keys that a table does not hold. It is safe
+// A Shield refuses requests for keys that a table does not hold. It is safe
 // for concurrent use; routes that share one share its rate limit.
 type Shield struct {
 	mayExist func(ctx context.Context, client netip.Addr, key string) (bool, error)

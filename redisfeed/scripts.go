@@ -41,7 +41,7 @@ for _, text in ipairs(redis.call('HGETALL', KEYS[1])) do put(text) end
 return reply`
 
 // restartScript begins an era, unless another process just has. The write that
-// stands for the forgotten ones bears the era's name.
+// stands for the forgotten ones has the era's name as its ID.
 const restartScript = `
 if (redis.call('HGET', KEYS[1], 'era') or '') == ARGV[1] then
 	redis.call('HSET', KEYS[1], 'era', ARGV[2], 'node', ARGV[3], 'w:' .. ARGV[2], ARGV[4])

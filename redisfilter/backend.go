@@ -38,7 +38,7 @@ type core struct {
 }
 
 // A backend is a way to store a filter. The label is that of
-// [announce.Filter]; every filter bears anyLabel too.
+// [announce.Filter]; every filter matches anyLabel too.
 type backend interface {
 	add(ctx context.Context, ids []doorlist.ID) error
 	has(ctx context.Context, label string, ids []doorlist.ID, found []bool) error

@@ -126,7 +126,7 @@ func (b *batcher) take() (next *batch) {
 	return next
 }
 
-// failBacklog spares the batches that piled up behind a failure a time-out each.
+// failBacklog fails the batches that waited behind a failure, so that each need not time out.
 func (b *batcher) failBacklog(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

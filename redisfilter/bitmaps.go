@@ -49,15 +49,15 @@ type head struct {
 	current, next         *located // nil if there is none
 }
 
-// A sighting is a head, and the state of its node at that time.
-type sighting struct {
+// A headState is a head, and the state of its node at that time.
+type headState struct {
 	*head
 	stamp string // as stored
 	node  redisnode.Stamp
 }
 
 // look makes calls, and reads the head in the same round trip.
-func (b *bitmaps) look(ctx context.Context, calls ...*rediscall.Call) (s sighting, err error) {
+func (b *bitmaps) look(ctx context.Context, calls ...*rediscall.Call) (s headState, err error) {
 	read := &rediscall.Call{Script: b.scripts.head, Keys: b.headKeys[:1]}
 	if err := b.client.Run(ctx, append(calls, read)...); err != nil {
 		return s, err
@@ -74,7 +74,7 @@ func (b *bitmaps) look(ctx context.Context, calls ...*rediscall.Call) (s sightin
 }
 
 // usable returns an error unless the current generation may say "no".
-func (b *bitmaps) usable(s sighting, label string) error {
+func (b *bitmaps) usable(s headState, label string) error {
 	if s.current == nil {
 		return errNeverBuilt
 	}

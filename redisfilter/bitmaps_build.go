@@ -54,7 +54,7 @@ func (b *bitmaps) begin(ctx context.Context, label string) (build, error) {
 }
 
 // plan returns the generation to build. A guard brings a pushed one up to date.
-func (b *bitmaps) plan(ctx context.Context, now sighting, label string) (generation, error) {
+func (b *bitmaps) plan(ctx context.Context, now headState, label string) (generation, error) {
 	if label != anyLabel && b.usable(now, anyLabel) == nil && now.current.Pushed {
 		if _, err := b.measure(ctx, now.current); !errors.Is(err, ErrUnbuilt) {
 			g := now.current.generation
@@ -84,7 +84,7 @@ func (b *bitmaps) newGeneration() generation {
 
 // open makes g the head's next generation. The head gets its node's present
 // stamp, so a current generation that the old stamp put in doubt has to go.
-func (b *bitmaps) open(ctx context.Context, now sighting, g generation) (*bitmapBuild, error) {
+func (b *bitmaps) open(ctx context.Context, now headState, g generation) (*bitmapBuild, error) {
 	build := &bitmapBuild{bitmaps: b, builder: rand.Text(), next: b.locate(&g), image: image{}}
 	kept, keptText := now.current, now.currentText
 	if now.node.Continues(now.stamp) != nil {

@@ -24,7 +24,7 @@ func (b *bitmaps) has(ctx context.Context, label string, ids []doorlist.ID, foun
 		if err := b.usable(now, label); err != nil {
 			return err
 		}
-		// Damage is believed the second time: a swap may have removed the
+		// Damage counts only if it is seen twice: a swap may have removed the
 		// generation just after the head was read.
 		if err = b.answer(ctx, q, found); err == nil || damage != nil {
 			return err

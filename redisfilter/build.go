@@ -13,7 +13,7 @@ import (
 
 const (
 	// buildLease is how long a builder that died keeps others waiting. Only
-	// progress rests on it: one that was overtaken finds out when it finishes.
+	// progress depends on it: one that was overtaken finds out when it finishes.
 	buildLease = 15 * time.Second
 	busyPause  = 100 * time.Millisecond
 	// cleanupTimeout bounds work that goes on after its caller's context has ended.
@@ -38,7 +38,7 @@ type build interface {
 }
 
 // rebuild builds a filter from scan. Unless forced, it accepts one that is
-// whole and bears label, so that a fleet scans once.
+// whole and has that label, so that a fleet scans once.
 func (c *core) rebuild(ctx context.Context, label string, force bool, scan announce.Scan) (outgrown bool, err error) {
 	err = whileBusy(ctx, func() error {
 		if !force {

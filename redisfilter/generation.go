@@ -23,7 +23,7 @@ const (
 )
 
 // A generation is one build of a filter on bitmaps: a sparse array of lines of
-// 512 bits, cut into segments that are dealt out to shards.
+// 512 bits, cut into segments that are spread over shards.
 type generation struct {
 	ID     string `json:"id"`
 	Shards uint64 `json:"shards"`

@@ -20,7 +20,7 @@ const maxModuleCapacity = 1 << 30 // RedisBloom's limit
 // on servers that have only the BF commands.
 //
 // The module answers "no" for a filter that does not exist. So each request asks
-// for the filter's proof with its keys, in one command, and believes nothing without it.
+// for the filter's proof with its keys, in one command, and trusts no answer without it.
 type module struct {
 	client    rediscall.Client
 	key, next string // of the filter, and of the one being built

@@ -30,17 +30,20 @@ const (
 	// Bloom is a Bloom filter on plain bitmaps. It needs no module.
 	Bloom Kind = "bloom"
 	// Exact is a bit for each integer, with no false positives, for dense ids.
+	// An id far from all others can cost 64 KiB, so a build refuses ids that need
+	// more than both 64 MiB and 16 bytes for each key of [Options.Capacity].
 	Exact Kind = "exact"
-	// RedisBloom is one scaling filter of that module: see [HasRedisBloom].
+	// RedisBloom is one scaling filter of that module: see [HasRedisBloom]. It
+	// lives on one node, and takes a rate up to 0.05 and a capacity up to 2^30.
 	RedisBloom Kind = "redisbloom"
 )
 
 // Options configure a [Filter].
 type Options struct {
-	// Kind is [Bloom] by default.
+	// Kind is [Bloom] by default. [Exact] and [RedisBloom] have limits of their own.
 	Kind Kind
 	// Capacity is the number of keys that a build makes room for, 1,000,000 by
-	// default. A build makes more if the last one found more.
+	// default. If the last build found more, the next makes room for 1.5 times those.
 	Capacity uint64
 	// Rate is the share of absent keys that pass at capacity, 0.001 by default.
 	Rate float64
@@ -49,7 +52,8 @@ type Options struct {
 }
 
 // A Filter is a set of keys in Redis. It is safe for concurrent use, and any
-// number of processes can share it.
+// number of processes can share it. An integer is hashed as its decimal
+// spelling, so 42 and "42" are one key.
 type Filter[K doorlist.Key] struct{ *core }
 
 // New returns the filter with the given name, which may not exist yet. It makes
@@ -91,7 +95,8 @@ func (c *core) validate() error {
 
 // Has reports whether key may have been added. With an error it is true.
 // Concurrent calls share round trips. As in go-redis, ctx's deadline ends the
-// wait for a reply, but its cancellation may not.
+// wait for a reply, but its cancellation may not. A call of under 256 keys
+// gives up after 3 s.
 func (f *Filter[K]) Has(ctx context.Context, key K) (bool, error) {
 	var maybe [1]bool
 	var id [1]doorlist.ID
@@ -106,7 +111,8 @@ func (f *Filter[K]) HasMany(ctx context.Context, keys []K, maybe []bool) error {
 }
 
 // Add adds keys to the filter, and to the one being built, in one round trip
-// for up to 4,096 keys. It never creates the filter.
+// for up to 4,096 keys. It never creates the filter or a part of it that is
+// missing: the error then wraps [ErrUnbuilt].
 //
 // Call it after a row's commit, or a rebuild that runs in between would lose
 // the key. To leave no moment at which the row is hidden, use package announce.

@@ -39,7 +39,7 @@ func Read[K any](r io.Reader, funnel Funnel[K]) (*Filter[K], error) {
 	case h.Strategy != mitz64 || h.Hashes == 0 || h.Words <= 0:
 		return nil, fmt.Errorf("%w: its header has strategy %d, %d hashes and %d words", ErrCorrupt, h.Strategy, h.Hashes, h.Words)
 	}
-	// The header is not believed: memory is taken as the words arrive.
+	// The header is not trusted: memory is taken as the words arrive.
 	var words []uint64
 	for total := int(h.Words); len(words) < total; {
 		done, n := len(words), min(total-len(words), blockWords)

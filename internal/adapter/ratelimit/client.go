@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Proxies are the networks whose word on a client's address is believed.
+// Proxies are the networks whose X-Forwarded-For is trusted.
 type Proxies []netip.Prefix
 
 // ParseProxies reads addresses, and networks such as 10.0.0.0/8.

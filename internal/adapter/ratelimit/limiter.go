@@ -65,7 +65,7 @@ func (l *Limiter) wait(client netip.Addr) time.Duration {
 }
 
 // charge takes keys from client's bucket. Whether a key is absent is known only
-// after its lookup, so a batch can overdraw the bucket; the debt is then waited out.
+// after its lookup, so a batch can overdraw the bucket; the client then waits longer.
 func (l *Limiter) charge(client netip.Addr, keys int) {
 	if l == nil || keys == 0 {
 		return
