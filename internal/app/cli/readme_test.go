@@ -42,7 +42,7 @@ func TestBothREADMEsHaveTheSameCode(t *testing.T) {
 func TestREADME(t *testing.T) {
 	t.Parallel()
 	blocks := codeBlocks(t, "README.md")
-	grants, serve, ask, program := blocks[1], blocks[2], blocks[3], blocks[4]
+	program, grants, serve, ask := blocks[1], blocks[2], blocks[3], blocks[4]
 	for _, tool := range []string{"curl", "redis-cli"} {
 		_, err := testserver.Find(tool)
 		testserver.Require(t, err)
