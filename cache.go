@@ -12,9 +12,9 @@ type Version uint64
 // A Cache is a tier that the guards of several processes share, between their
 // local caches and the database. Package rediscache provides one.
 //
-// No guard relies on another to keep the cache right. Each removes from it every
-// key that its own feed reports, and takes an entry only as of the last
-// [Version] through which it is known to have done so.
+// Every key that a guard's own feed reports is removed from it, and the guard
+// takes an entry only as of the last [Version] through which that is known to be
+// done. In a fleet it need not remove what another has: see [Position].
 type Cache[V any] interface {
 	// Join returns a guard's access to the entries of table. It makes no
 	// request: it fails only if the cache cannot hold values of type V.
@@ -95,4 +95,19 @@ type Changes struct {
 	IDs     []ID
 	All     bool // any key may have changed
 	Through Version
+
+	// In a fleet, the last Relayed of IDs are the reader's changes up to At.
+	Relayed int
+	At      Position
+}
+
+// A Position is a place in the changes that a fleet's reader relays of one table.
+// All its guards get those in one order, so whichever has removed them from a
+// cache has done so for all. The zero Position is none.
+type Position struct {
+	// Stream is drawn at random whenever the reader follows the table, and Count
+	// numbers the changes from 1.
+	Stream, Count uint64
+	// Local says that the reader is in this process, whose guards hear of a change first.
+	Local bool
 }

@@ -19,9 +19,9 @@ type filter interface {
 	// has sets found[i] for ids[i], and may make a request.
 	has(ctx context.Context, ids []ID, found []bool) error
 
-	// build makes the filter whole, while the one before serves. A request
-	// renews even one that is whole already.
-	build(ctx context.Context, job buildJob, requested bool) error
+	// build makes the filter whole, while the one before serves. The ticket of a
+	// request renews even one that is whole already.
+	build(ctx context.Context, job buildJob, ticket uint64) error
 
 	// keys returns the set in memory, or nil.
 	keys() *keyset.Set
@@ -96,7 +96,7 @@ func (f *localFilter) countDeleted(n int) {
 	}
 }
 
-func (f *localFilter) build(ctx context.Context, job buildJob, _ bool) error {
+func (f *localFilter) build(ctx context.Context, job buildJob, _ uint64) error {
 	builder := f.begin(job.table)
 	err := job.around(func() error { return f.scanInto(ctx, builder, job) })
 	var set *keyset.Set
@@ -151,7 +151,7 @@ type copiedFilter struct {
 
 // build misses no key: the other guard adds each to its own filter before it
 // passes it on, so one that is not in the copy arrives after the request.
-func (f copiedFilter) build(ctx context.Context, job buildJob, requested bool) error {
+func (f copiedFilter) build(ctx context.Context, job buildJob, ticket uint64) error {
 	var arrived []uint64
 	f.mu.Lock()
 	f.arrived = &arrived
@@ -159,7 +159,7 @@ func (f copiedFilter) build(ctx context.Context, job buildJob, requested bool) e
 
 	var set *keyset.Set
 	err := job.around(func() error {
-		r, err := f.from.CopyFilter(ctx, requested)
+		r, err := f.from.CopyFilter(ctx, ticket)
 		if err == nil {
 			set, err = keyset.Read(r)
 		}
@@ -190,6 +190,6 @@ func (f remoteFilter) has(ctx context.Context, ids []ID, found []bool) error {
 	return f.Has(ctx, ids, found)
 }
 
-func (f remoteFilter) build(ctx context.Context, job buildJob, requested bool) error {
-	return job.around(func() error { return f.Prepare(ctx, requested) })
+func (f remoteFilter) build(ctx context.Context, job buildJob, ticket uint64) error {
+	return job.around(func() error { return f.Prepare(ctx, ticket != 0) })
 }

@@ -12,22 +12,27 @@ const maxJournal = 1 << 17
 // A journal collects changes for the shared cache, under the local cache's lock.
 // A nil one collects nothing.
 type journal struct {
-	ids     []ID
-	all     bool
-	pending chan struct{}
+	own, relayed []ID
+	at           Position // of the last relayed change
+	all          bool
+	pending      chan struct{}
 }
 
 func newJournal() *journal { return &journal{pending: make(chan struct{}, 1)} }
 
-func (j *journal) note(ids []ID) {
-	switch {
-	case j == nil:
+func (j *journal) note(at Position, ids []ID) {
+	if j == nil {
 		return
-	case j.all || len(j.ids)+len(ids) > maxJournal:
-		j.ids, j.all = nil, true
-	default:
+	}
+	list := &j.own
+	if at != (Position{}) {
+		list, j.at = &j.relayed, at
+	}
+	if j.all || len(j.own)+len(j.relayed)+len(ids) > maxJournal {
+		j.own, j.relayed, j.all = nil, nil, true
+	} else {
 		for _, id := range ids {
-			j.ids = append(j.ids, ID{Int: id.Int, Text: strings.Clone(id.Text)})
+			*list = append(*list, ID{Int: id.Int, Text: strings.Clone(id.Text)})
 		}
 	}
 	select {
@@ -39,8 +44,14 @@ func (j *journal) note(ids []ID) {
 func (j *journal) noteAll() {
 	if j != nil {
 		j.all = true
-		j.note(nil)
+		j.note(Position{}, nil)
 	}
+}
+
+func (j *journal) drain(through Version) Changes {
+	taken := Changes{IDs: append(j.own, j.relayed...), All: j.all, Through: through, Relayed: len(j.relayed), At: j.at}
+	j.own, j.relayed, j.all = nil, nil, false
+	return taken
 }
 
 // An epochJournal is an epoch's Journal.
@@ -58,20 +69,22 @@ func (j epochJournal[K, V]) CatchUp(ctx context.Context) error {
 func (j epochJournal[K, V]) Take(ctx context.Context) (Changes, error) {
 	e := j.e
 	e.cache.mu.Lock()
-	taken := Changes{IDs: e.cache.journal.ids, All: e.cache.journal.all, Through: Version(e.cache.changes.Latest())}
-	e.cache.journal.ids, e.cache.journal.all = nil, false
+	taken := e.cache.journal.drain(Version(e.cache.changes.Latest()))
 	e.cache.mu.Unlock()
-	if Version(e.cache.changes.AsOf()) >= taken.Through {
-		return taken, nil
-	}
 
-	err := e.cache.changes.Settle(ctx, e.guard.db.settles)
-	if err != nil {
-		e.cache.mu.Lock()
-		defer e.cache.mu.Unlock()
-		e.cache.journal.all = e.cache.journal.all || taken.All
-		e.cache.journal.note(taken.IDs)
-		return Changes{}, err
+	if Version(e.cache.changes.AsOf()) < taken.Through {
+		if err := e.cache.changes.Settle(ctx, e.guard.db.settles); err != nil {
+			e.cache.mu.Lock()
+			defer e.cache.mu.Unlock()
+			e.cache.journal.all = e.cache.journal.all || taken.All
+			e.cache.journal.note(Position{}, taken.IDs)
+			return Changes{}, err
+		}
+	}
+	// After a loss, Settle may have gone to another reader, which has yet to pass
+	// these changes. Nobody else must then take them for visible.
+	if e.lost() != nil {
+		taken.Relayed, taken.At = 0, Position{}
 	}
 	return taken, nil
 }

@@ -62,7 +62,9 @@ func (c *localCache[K, V]) fill(found *store.Store[K, V], batch []*flight[K, V])
 
 // forget drops all that is cached of ids, and takes away the right of any
 // running load to put it back.
-func (c *localCache[K, V]) forget(seed uint64, ids []ID) {
+func (c *localCache[K, V]) forget(seed uint64, ids []ID) { c.forgetAt(Position{}, seed, ids) }
+
+func (c *localCache[K, V]) forgetAt(at Position, seed uint64, ids []ID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	version := c.changes.Next()
@@ -73,7 +75,7 @@ func (c *localCache[K, V]) forget(seed uint64, ids []ID) {
 		c.markers.Drop(hash)
 		c.present.Drop(hash)
 	}
-	c.journal.note(ids)
+	c.journal.note(at, ids)
 }
 
 // outdate voids what uses rows of a joined table. Nobody knows which entries of the shared cache do.

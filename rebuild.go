@@ -3,6 +3,7 @@ package doorlist
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -32,6 +33,7 @@ type rebuildRequests struct {
 	mu      sync.Mutex
 	waiting chan struct{}   // closed by a scan that has not begun
 	taken   []chan struct{} // closed by the next scan to succeed
+	ticket  uint64          // names the last of those, or is 0
 }
 
 func (r *rebuildRequests) request() <-chan struct{} { //nolint:unparam // Rebuild waits on it, in generic code that the linter skips
@@ -44,18 +46,19 @@ func (r *rebuildRequests) request() <-chan struct{} { //nolint:unparam // Rebuil
 	return r.waiting
 }
 
-// begin reports whether anyone has asked for the scan that is about to start.
-func (r *rebuildRequests) begin() bool {
+// begin returns 0 unless anyone has asked for the scan that is about to start. A
+// retry gets the same ticket, unless someone has asked since.
+func (r *rebuildRequests) begin() (ticket uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting != nil {
-		r.taken, r.waiting = append(r.taken, r.waiting), nil
+		r.taken, r.waiting, r.ticket = append(r.taken, r.waiting), nil, rand.Uint64()|1
 	}
 	select {
 	case <-r.wake:
 	default:
 	}
-	return len(r.taken) > 0
+	return r.ticket
 }
 
 func (r *rebuildRequests) succeed() {
@@ -64,7 +67,7 @@ func (r *rebuildRequests) succeed() {
 	for _, done := range r.taken {
 		close(done)
 	}
-	r.taken = nil
+	r.taken, r.ticket = nil, 0
 }
 
 func (g *Guard[K, V]) rebuildOn(schedule cron.Schedule) {
@@ -138,7 +141,7 @@ func (g *Guard[K, V]) keepBuilt(e *epoch[K, V], pace *scanPace) {
 }
 
 // build makes a new filter beside the old one, and swaps it in.
-func (e *epoch[K, V]) build(requested bool) error {
+func (e *epoch[K, V]) build(ticket uint64) error {
 	db := e.guard.db
 	if err := db.scans.Acquire(e.ctx, 1); err != nil {
 		return err
@@ -160,7 +163,7 @@ func (e *epoch[K, V]) build(requested bool) error {
 		}
 		return nil
 	}
-	err := e.filter.build(e.ctx, buildJob{table: e.table, scan: e.subscription.Scan, around: around}, requested)
+	err := e.filter.build(e.ctx, buildJob{table: e.table, scan: e.subscription.Scan, around: around}, ticket)
 	if err == nil {
 		e.built.Store(true)
 	}

@@ -31,8 +31,9 @@ type RelayedSource interface {
 // and neither scans nor sweeps.
 type RelayedSubscription interface {
 	// CopyFilter returns the output of a [RelaySink.WriteFilter] that begins after
-	// the call and, if rebuild is set, after a new scan.
-	CopyFilter(ctx context.Context, rebuild bool) (io.Reader, error)
+	// the call. A ticket other than 0 asks for a new scan first: one for all the
+	// calls that have that ticket.
+	CopyFilter(ctx context.Context, ticket uint64) (io.Reader, error)
 	// Outdated receives when there is a newer filter to copy.
 	Outdated() <-chan struct{}
 	// SweepAge is the other guard's [Stats.SweepAge].
@@ -47,6 +48,8 @@ type RelaySink interface {
 	Seed() uint64
 	// SetSeed may be called before Follow returns, and before any other method.
 	SetSeed(seed uint64)
+	// Relayed is Written or Deleted, for a change that other guards get at the same position.
+	Relayed(at Position, deleted bool, ids ...ID)
 	// Invalidated drops what is cached of keys whose rows have not changed.
 	Invalidated(ids ...ID)
 	// Contradicted is Lost for writes that bypassed the feed, which raises an alert.
@@ -82,6 +85,16 @@ var errNoFilter = errors.New("there is no filter to copy")
 func (s sink[K, V]) Seed() uint64 { return s.filter.seed }
 
 func (s sink[K, V]) SetSeed(seed uint64) { s.filter.seed = seed }
+
+func (s sink[K, V]) Relayed(at Position, deleted bool, ids ...ID) {
+	if deleted {
+		s.filter.countDeleted(len(ids))
+	} else {
+		s.filter.add(ids)
+	}
+	s.cache.forgetAt(at, s.filter.seed, ids)
+	s.guard.metrics.changes.Add(uint64(len(ids)))
+}
 
 func (s sink[K, V]) Invalidated(ids ...ID) { s.cache.forget(s.filter.seed, ids) }
 
@@ -119,8 +132,9 @@ func (db *Database) Relayed(feed Feed) *Database {
 	return relayed
 }
 
-// CatchUp shares the next [Feed.CatchUp] of a database that has guards.
-func (db *Database) CatchUp(ctx context.Context) error { return db.barriers.Wait(ctx) }
+// CatchUp shares the next [Feed.CatchUp] of a database that has guards. Its caller
+// keeps a pace of its own, so only [Limits.BarrierRate] holds it up.
+func (db *Database) CatchUp(ctx context.Context) error { return db.barriers.Hurry(ctx) }
 
 // Settle shares the next [Feed.Settle] of a database that has guards.
 func (db *Database) Settle(ctx context.Context) error { return db.settles.Wait(ctx) }

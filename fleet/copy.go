@@ -7,8 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/core/wait"
@@ -24,11 +22,11 @@ const (
 var errCopyEnded = errors.New("the copy of the filter was cut short")
 
 // CopyFilter implements [doorlist.RelayedSubscription].
-func (s *subscription) CopyFilter(ctx context.Context, rescan bool) (io.Reader, error) {
-	if rescan {
-		offer(s.source.fleet.hints, hint{s.session.reader, message{kind: rebuild, data: toJSON(s.source.inner.Address())}})
+func (s *subscription) CopyFilter(ctx context.Context, ticket uint64) (io.Reader, error) {
+	if ticket != 0 {
+		offer(s.source.fleet.hints, message{kind: rebuild, n: ticket, data: toJSON(s.topic)})
 	}
-	reply, err := s.session.ask(ctx, message{kind: askCopy, ref: s.ref, n: flag(rescan)}, nil)
+	reply, err := s.session.ask(ctx, message{kind: askCopy, ref: s.ref, n: ticket}, nil)
 	return &download{ctx: ctx, sub: s, ref: reply.ref}, err
 }
 
@@ -60,6 +58,9 @@ type upload struct {
 	ctx   context.Context
 	nonce uint64 // of the request that began it
 	asks  chan request
+	// rescanned is closed after the scan that the member has asked for, if any.
+	rescanned <-chan struct{}
+
 	build uint64
 	next  uint64
 	last  []byte // chunk next-1
@@ -79,8 +80,11 @@ func (r *reader) beginCopy(q request) {
 		if t := rel.tee.Load(); t != nil && t.ref == q.ref {
 			ref, u := rand.Uint64(), &upload{ctx: t.ctx, nonce: q.nonce, asks: make(chan request, 8)}
 			r.uploads[ref] = u
+			if q.n != 0 {
+				u.rescanned = r.rescan(rel, q.n)
+			}
 			r.workers.Go(func() {
-				_ = u.run(rel, t, q.n == 1) // the member's next request fails, and it starts again
+				_ = u.run(t) // the member's next request fails, and it starts again
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				delete(r.uploads, ref)
@@ -106,19 +110,15 @@ func (r *reader) continueCopy(q request) {
 
 // awaitBuild waits for the reader's first scan or a new one, while the member
 // keeps asking and the scans do not fail.
-func (u *upload) awaitBuild(rel *relay, t *tee, rescan bool) error {
-	ctx, cancel := context.WithCancel(u.ctx)
-	var rebuilding sync.WaitGroup
-	defer rebuilding.Wait()
-	defer cancel()
-	var rebuilt atomic.Bool
-	if rescan {
-		rebuilding.Go(func() { rebuilt.Store(rel.rebuild(ctx) == nil) })
-	}
+func (u *upload) awaitBuild(t *tee) error {
 	for asked := time.Now(); time.Since(asked) < copyPatience; {
-		due := !rescan || rebuilt.Load()
+		select {
+		case <-u.rescanned:
+			u.rescanned = nil
+		default:
+		}
 		p := t.sink.Progress()
-		if u.build = p.Builds; due && u.build > 0 {
+		if u.build = p.Builds; u.rescanned == nil && u.build > 0 {
 			return nil
 		}
 		for len(u.asks) > 1 || len(u.asks) > 0 && p.Failure != "" { // the last is kept for its chunk
@@ -128,15 +128,15 @@ func (u *upload) awaitBuild(rel *relay, t *tee, rescan bool) error {
 			}
 			asked = time.Now()
 		}
-		if err := wait.Sleep(ctx, buildPoll); err != nil {
+		if err := wait.Sleep(u.ctx, buildPoll); err != nil {
 			return err
 		}
 	}
 	return errCopyEnded
 }
 
-func (u *upload) run(rel *relay, t *tee, rescan bool) error {
-	if err := u.awaitBuild(rel, t, rescan); err != nil {
+func (u *upload) run(t *tee) error {
+	if err := u.awaitBuild(t); err != nil {
 		return err
 	}
 	w := bufio.NewWriterSize(u, frameSize)

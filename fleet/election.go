@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -34,7 +33,7 @@ type standing struct {
 	Leased bool
 	Lag    time.Duration
 	Size   int
-	Failed []doorlist.Address // the tables that it cannot follow
+	Failed []topic // the tables that it cannot follow
 
 	heard time.Time
 }
@@ -136,7 +135,7 @@ func (r *reader) prove() error {
 // survey returns the reader's standing and, if every table has failed, one reason.
 // It forgets the members and tables that have gone, and may report on the rest.
 func (r *reader) survey(report bool) (s standing, obstacle error) {
-	r.greet(r.fleet.id, r.fleet.addresses())
+	r.greet(r.fleet.id, r.fleet.topics())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.members, func(_ string, p peer) bool { return time.Since(p.heard) > keepTable })
@@ -145,12 +144,12 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 	}
 	failed, building := 0, 0
 	s.Lag = maxLag
-	for address, rel := range r.relays {
+	for name, rel := range r.relays {
 		t, err := rel.tee.Load(), rel.failure.Load()
 		if err != nil {
 			obstacle, failed = *err, failed+1
 			if t == nil || t.sink.Progress().Lag >= maxLag {
-				s.Failed = append(s.Failed, address)
+				s.Failed = append(s.Failed, name)
 			}
 		} else if t == nil || t.sink.Progress().Builds == 0 {
 			building++
@@ -164,7 +163,7 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 		}
 		if time.Since(rel.wanted) > keepTable {
 			rel.cancel()
-			delete(r.relays, address)
+			delete(r.relays, name)
 		}
 	}
 	if failed < len(r.relays) {

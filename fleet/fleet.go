@@ -57,11 +57,11 @@ type Fleet struct {
 	reader        atomic.Pointer[reader]  // nil on a member
 	session       atomic.Pointer[session] // nil with no reader
 	wake          chan struct{}           // when there may be a session to end or begin
-	hints         chan hint
+	hints         chan message
 	invalidations atomic.Uint64 // the number of the last
 
 	mu      sync.Mutex
-	tables  []doorlist.Address
+	wanted  []topic
 	beacons map[string]standing
 	alone   time.Time // since when there has been no session
 	// These say why there may be no reader: this process cannot follow, or cannot use Redis.
@@ -85,24 +85,37 @@ func newFleet(connect func(database string) transport, options Options) *Fleet {
 	host, _ := os.Hostname() // it only helps a person to tell processes apart
 	f := &Fleet{
 		id: host + "-" + rand.Text()[:12], memberOnly: options.MemberOnly, log: cmp.Or(options.Logger, slog.Default()), connect: connect,
-		wake: make(chan struct{}, 1), hints: make(chan hint, maxHints),
+		wake: make(chan struct{}, 1), hints: make(chan message, maxHints),
 		beacons: map[string]standing{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	return f
 }
 
-// add names a table to the readers. The first starts the fleet's work.
-func (f *Fleet) add(source addressable) error {
+// adopt makes source's database the fleet's, if it has none yet.
+func (f *Fleet) adopt(source addressable) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	address := source.Address()
-	switch {
-	case f.ctx.Err() != nil:
-		return errClosed
-	case f.origin == nil:
-		f.origin, f.transport, f.alone = source, f.connect(address.Database), time.Now()
+	if f.origin == nil {
+		f.origin, f.transport = source, f.connect(source.Address().Database)
 		f.database = source.Database().Relayed(feed{f})
+	}
+	if f.origin.Database() != source.Database() {
+		return errors.New("a Fleet serves the tables of one DB: make another for this one")
+	}
+	return nil
+}
+
+// want names a topic to the readers. The first starts the fleet's work. It waits
+// for Follow, since a source may only serve to make its siblings.
+func (f *Fleet) want(t topic) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.ctx.Err() != nil {
+		return errClosed
+	}
+	if len(f.wanted) == 0 {
+		f.alone = time.Now()
 		receive := each(f.receiveBeacon)
 		f.workers.Go(func() { f.transport.listen(f.ctx, func(_ string, b []byte) { receive(b) }, toAll) })
 		f.workers.Go(f.attend)
@@ -110,19 +123,17 @@ func (f *Fleet) add(source addressable) error {
 		if !f.memberOnly {
 			f.workers.Go(f.campaign)
 		}
-	case f.origin.Database() != source.Database():
-		return errors.New("a Fleet serves the tables of one DB: make another for this one")
 	}
-	if !slices.Contains(f.tables, address) {
-		f.tables = append(f.tables, address)
+	if !slices.Contains(f.wanted, t) {
+		f.wanted = append(f.wanted, t)
 	}
 	return nil
 }
 
-func (f *Fleet) addresses() []doorlist.Address {
+func (f *Fleet) topics() []topic {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.tables)
+	return slices.Clone(f.wanted)
 }
 
 // Stats returns this process's place in the fleet. It is also in each guard's Stats.

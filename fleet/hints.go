@@ -17,15 +17,9 @@ const (
 	hintIDs  = 4096
 )
 
-// A hint is a message for all readers.
-type hint struct {
-	from string
-	message
-}
-
-func (f *Fleet) invalidate(address doorlist.Address, ids []doorlist.ID) {
+func (f *Fleet) invalidate(name topic, ids []doorlist.ID) {
 	for part := range slices.Chunk(ids, hintIDs) {
-		if !offer(f.hints, hint{f.id, message{kind: invalidate, ids: part, data: toJSON(address)}}) {
+		if !offer(f.hints, message{kind: invalidate, ids: part, data: toJSON(name)}) {
 			f.invalidations.Add(1)
 		}
 	}
@@ -33,16 +27,16 @@ func (f *Fleet) invalidate(address doorlist.Address, ids []doorlist.ID) {
 
 // speak publishes hints and hellos, until the fleet is closed.
 func (f *Fleet) speak() {
-	publish := func(h hint) error {
+	publish := func(h message) error {
 		if h.kind == invalidate {
 			h.n = f.invalidations.Add(1)
 		}
-		err := f.transport.publish(context.WithoutCancel(f.ctx), toReaders, single(h.from, h.message))
+		err := f.transport.publish(context.WithoutCancel(f.ctx), toReaders, single(f.id, h))
 		f.note(&f.cannotPublish, "it cannot publish to Redis", err)
 		return err
 	}
 	greet := func() error {
-		return publish(hint{f.id, message{kind: hello, n: f.invalidations.Load(), data: toJSON(f.addresses())}})
+		return publish(message{kind: hello, n: f.invalidations.Load(), data: toJSON(f.topics())})
 	}
 	ticker := time.NewTicker(helloEvery)
 	defer ticker.Stop()
@@ -81,7 +75,7 @@ func (r *reader) countInvalidation(from string, n uint64) {
 }
 
 // checkInvalidations holds a hello's number against those that have come.
-func (r *reader) checkInvalidations(from string, n uint64, addresses []doorlist.Address) {
+func (r *reader) checkInvalidations(from string, n uint64, topics []topic) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p, known := r.members[from]
@@ -89,8 +83,8 @@ func (r *reader) checkInvalidations(from string, n uint64, addresses []doorlist.
 	missed := n > p.invalidations && (known && from != r.fleet.id || time.Since(r.began) > 2*helloEvery)
 	p.invalidations = max(p.invalidations, n)
 	r.members[from] = p
-	for _, address := range addresses {
-		if rel := r.relays[address]; missed && rel != nil && rel.tee.Load() != nil {
+	for _, name := range topics {
+		if rel := r.relays[name]; missed && rel != nil && rel.tee.Load() != nil {
 			rel.tee.Load().DropValues()
 		}
 	}

@@ -108,8 +108,8 @@ func (f *Fleet) review() {
 
 	readers := f.readers()
 	failed := func(id string) (n int) {
-		for _, address := range readers[id].Failed {
-			n += int(flag(slices.Contains(f.addresses(), address)))
+		for _, name := range readers[id].Failed {
+			n += int(flag(slices.Contains(f.topics(), name)))
 		}
 		return n
 	}
@@ -147,6 +147,7 @@ func (f *Fleet) review() {
 
 func (f *Fleet) joinOwn(r *reader) *session {
 	s := newSession(r.id)
+	s.local = true
 	s.send = func(m message) { r.handle(f.id, request{m, s.deliver}) }
 	r.stream.attach(s)
 	context.AfterFunc(r.ctx, func() { s.end(errLeft) })

@@ -20,15 +20,15 @@ const (
 	// From a member to its reader. Each has a nonce.
 	askCatchUp kind = iota + 1 // n is 1 if the member's callers loop
 	askSettle
-	askFollow // data is an address; the answer has a ref for the table, its seed in n, and its fingerprint
-	askCopy   // of table ref, after a new scan if n is 1; the answer has a ref for the copy
+	askFollow // data is a topic; the answer has a ref for the table, its seed in n, and its fingerprint
+	askCopy   // of table ref, after the scan of ticket n, if any; the answer has a ref for the copy
 	askChunk  // number n of copy ref
 
 	// In a reader's numbered stream.
 	answer      // to nonce
 	failure     // of nonce: data is the reason
 	refusal     // of nonce: data is the findings
-	written     // ids of table ref
+	written     // ids of table ref, its change number n
 	deleted     // the same
 	invalidated // the same
 	dropValues  // of table ref
@@ -42,9 +42,9 @@ const (
 
 	// Hints.
 	beacon     // from a reader to all: data is its standing
-	hello      // to all readers: data is the addresses of the sender's tables, and n its last invalidation
-	invalidate // to all readers: number n has ids of the table whose address is data
-	rebuild    // to all readers but the one in from: data is an address
+	hello      // to all readers: data is the sender's topics, and n its last invalidation
+	invalidate // to all readers: number n has ids of the topic in data
+	rebuild    // to all readers: data is a topic, and n the ticket
 
 	kinds
 )

@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
 const (
-	// The barriers of members whose callers do not loop add up to 500 in any second.
-	barrierRate, barrierBurst = 490, 10
+	// The barriers of members whose callers do not loop stay under 500 in any second,
+	// with room for the source's own checks.
+	barrierRate, barrierBurst = 470, 10
 	// roundTimeout ends the wait for a database that has no guard, or no answer.
 	roundTimeout = 3 * time.Second
 	// maxWaiting bounds the requests for one round. The rest are sent again.
@@ -35,7 +35,7 @@ type reader struct {
 	workers           sync.WaitGroup
 
 	mu      sync.Mutex
-	relays  map[doorlist.Address]*relay
+	relays  map[topic]*relay
 	uploads map[uint64]*upload
 	members map[string]peer
 }
@@ -63,7 +63,7 @@ func startReader(f *Fleet, id string) *reader {
 	r := &reader{
 		fleet: f, id: id, began: time.Now(), stream: &stream{reader: id, wake: make(chan struct{}, 1)},
 		barriers: make(chan request, maxWaiting), settles: make(chan request, maxWaiting),
-		relays: map[doorlist.Address]*relay{}, uploads: map[uint64]*upload{}, members: map[string]peer{},
+		relays: map[topic]*relay{}, uploads: map[uint64]*upload{}, members: map[string]peer{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	db, receive := f.origin.Database(), each(r.receive)
@@ -87,9 +87,6 @@ func (r *reader) stop() {
 
 // receive takes a message from another process.
 func (r *reader) receive(from string, m message) {
-	if from == r.id { // a rebuild that its member has asked for directly
-		return
-	}
 	r.handle(from, request{m, func(reply message) {
 		if reply.kind != chunk {
 			r.stream.send(reply)
@@ -111,9 +108,9 @@ func (r *reader) handle(from string, q request) {
 	case askChunk:
 		r.continueCopy(q)
 	case hello:
-		addresses, _ := fromJSON[[]doorlist.Address](q.data)
-		r.checkInvalidations(from, q.n, addresses)
-		r.greet(from, addresses)
+		topics, _ := fromJSON[[]topic](q.data)
+		r.checkInvalidations(from, q.n, topics)
+		r.greet(from, topics)
 	case invalidate:
 		r.countInvalidation(from, q.n)
 		r.handleForTable(q)
@@ -123,13 +120,13 @@ func (r *reader) handle(from string, q request) {
 }
 
 func (r *reader) handleForTable(q request) {
-	address, ok := fromJSON[doorlist.Address](q.data)
+	name, ok := fromJSON[topic](q.data)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !ok || r.ctx.Err() != nil {
 		return
 	}
-	switch rel := r.relay(address); q.kind {
+	switch rel := r.relay(name); q.kind {
 	case askFollow:
 		rel.admit(q)
 	case invalidate:
@@ -137,7 +134,7 @@ func (r *reader) handleForTable(q request) {
 			t.send(invalidated, q.ids)
 		}
 	case rebuild:
-		r.workers.Go(func() { _ = rel.rebuild(r.ctx) }) // it fails only when the relay ends
+		r.rescan(rel, q.n)
 	default:
 	}
 }
@@ -176,39 +173,41 @@ func (r *reader) answerInRounds(queue chan request, query func(context.Context) 
 		ctx, cancel := context.WithTimeout(r.ctx, roundTimeout)
 		err := query(ctx)
 		cancel()
-		for _, q := range round {
-			if err != nil {
-				q.fail(err)
-			} else {
-				q.reply(message{kind: answer})
+		r.stream.together(func() {
+			for _, q := range round {
+				if err != nil {
+					q.fail(err)
+				} else {
+					q.reply(message{kind: answer})
+				}
 			}
-		}
+		})
 	}
 }
 
 // greet follows the tables of every member, so that it can switch to this reader with no scan.
-func (r *reader) greet(member string, addresses []doorlist.Address) {
+func (r *reader) greet(member string, topics []topic) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {
 		return
 	}
 	r.members[member] = peer{time.Now(), r.members[member].invalidations}
-	for _, address := range addresses {
-		r.relay(address)
+	for _, name := range topics {
+		r.relay(name)
 	}
 }
 
 // relay returns a table's relay, which it starts if need be. The caller holds the lock.
-func (r *reader) relay(address doorlist.Address) *relay {
-	rel := r.relays[address]
+func (r *reader) relay(name topic) *relay {
+	rel := r.relays[name]
 	if rel == nil {
 		ctx, cancel := context.WithCancel(r.ctx)
 		rel = &relay{
-			addressable: r.fleet.origin.Sibling(address).(addressable), stream: r.stream, cancel: cancel,
+			addressable: r.fleet.origin.Sibling(name.Address).(addressable), changesOnly: name.ChangesOnly, stream: r.stream, cancel: cancel,
 			waiting: make(chan request, 64), started: make(chan struct{}),
 		}
-		r.relays[address] = rel
+		r.relays[name] = rel
 		r.workers.Go(func() { rel.run(ctx, r.fleet) })
 	}
 	rel.wanted = time.Now()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,12 @@ import (
 	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
-// retryTable is the pause before a reader tries a table again that it could not guard.
-const retryTable = 2 * time.Second
+const (
+	// retryTable is the pause before a reader tries a table again that it could not guard.
+	retryTable = 2 * time.Second
+	// maxRescans bounds the tickets that a relay remembers.
+	maxRescans = 256
+)
 
 var errHold = errors.New("the source holds keys, which a fleet cannot pass on")
 
@@ -23,9 +28,13 @@ var errHold = errors.New("the source holds keys, which a fleet cannot pass on")
 // sweeps and rebuilds, and is its own source so as to copy the changes to the stream.
 type relay struct {
 	addressable
-	stream *stream
-	cancel context.CancelFunc
-	wanted time.Time // when a member last named the table; under the reader's lock
+	changesOnly bool
+	stream      *stream
+	cancel      context.CancelFunc
+
+	// These are under the reader's lock.
+	wanted  time.Time // when a member last named the table
+	rescans []rescan  // the latest that were asked for
 
 	waiting chan request  // for the outcome of Follow
 	started chan struct{} // closed once guard is set
@@ -53,11 +62,27 @@ func (rel *relay) run(ctx context.Context, f *Fleet) {
 	}
 }
 
-func (rel *relay) rebuild(ctx context.Context) error {
-	if err := wait.Closed(ctx, rel.started); err != nil {
-		return err
+// A rescan is one that a member has asked for.
+type rescan struct {
+	ticket uint64
+	done   chan struct{}
+}
+
+// rescan begins the scan of a ticket, unless it has been begun: a member asks again
+// whenever its copy fails. The channel is closed once the scan has succeeded. The
+// caller holds the lock.
+func (r *reader) rescan(rel *relay, ticket uint64) <-chan struct{} {
+	if i := slices.IndexFunc(rel.rescans, func(s rescan) bool { return s.ticket == ticket }); i >= 0 {
+		return rel.rescans[i].done
 	}
-	return rel.guard.Rebuild(ctx)
+	done := make(chan struct{})
+	rel.rescans = append(rel.rescans[max(len(rel.rescans)-maxRescans, 0):], rescan{ticket, done})
+	r.workers.Go(func() {
+		if wait.Closed(r.ctx, rel.started) == nil && rel.guard.Rebuild(r.ctx) == nil {
+			close(done)
+		}
+	})
+	return done
 }
 
 func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Subscription, err error) {
@@ -66,7 +91,7 @@ func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Su
 			rel.admit(<-rel.waiting)
 		}
 	}()
-	t := &tee{stream: rel.stream, sink: sink.(doorlist.RelaySink), ref: rand.Uint64()}
+	t := &tee{stream: rel.stream, sink: sink.(doorlist.RelaySink), ref: rand.Uint64(), changesOnly: rel.changesOnly}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	if t.Subscription, err = rel.addressable.Follow(ctx, t); err != nil {
 		t.cancel()
@@ -100,11 +125,28 @@ type tee struct {
 	stream      *stream
 	ref         uint64
 	fingerprint string
+	changesOnly bool
 
-	mu     sync.Mutex      // keeps any member's answer ahead of the loss
+	mu     sync.Mutex      // keeps any member's answer ahead of the loss, and changes in order
+	count  uint64          // of the changes sent
 	ctx    context.Context // ends once the loss is in the stream
 	cancel context.CancelFunc
 }
+
+func (t *tee) Table() doorlist.Table {
+	table := t.Subscription.Table()
+	if t.changesOnly {
+		table.Filter = noFilter{}
+	}
+	return table
+}
+
+// noFilter keeps a guard from scanning and sweeping.
+type noFilter struct{}
+
+func (noFilter) Prepare(context.Context, bool) error { return nil }
+
+func (noFilter) Has(context.Context, []doorlist.ID, []bool) error { return errors.ErrUnsupported }
 
 func (t *tee) admit(q request) bool {
 	t.mu.Lock()
@@ -150,7 +192,10 @@ func (t *tee) send(k kind, ids []doorlist.ID) {
 	for i, id := range ids {
 		own[i] = doorlist.ID{Int: id.Int, Text: strings.Clone(id.Text)}
 	}
-	t.stream.send(message{kind: k, ref: t.ref, ids: own})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.count++
+	t.stream.send(message{kind: k, ref: t.ref, n: t.count, ids: own})
 }
 
 func (t *tee) end(last message) {

@@ -25,6 +25,7 @@ var (
 // A session is one unbroken run of one reader's stream, as a member receives it.
 type session struct {
 	reader string
+	local  bool // the reader is in this process
 	send   func(message)
 	ctx    context.Context // ends after all subscriptions have been told of their loss
 	cancel context.CancelCauseFunc

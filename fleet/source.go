@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,13 +28,14 @@ type Source interface {
 
 // Table returns a source that follows source's table through the fleet, and reads
 // its rows directly. source comes from package mysql, postgres or sqlite, and all
-// the tables of one Fleet from one DB. If not, [doorlist.New] fails.
+// the tables of one Fleet from one DB. If not, [doorlist.New] fails. The result is a
+// [doorlist.Relational], whose siblings are in the fleet too.
 func Table(f *Fleet, source Source) Source {
 	inner, ok := source.(addressable)
 	if !ok {
 		return unfit{source.Database(), errors.New("only a table of package mysql, postgres or sqlite can be in a fleet")}
 	}
-	if err := f.add(inner); err != nil {
+	if err := f.adopt(inner); err != nil {
 		return unfit{source.Database(), err}
 	}
 	return &table{fleet: f, inner: inner}
@@ -57,7 +58,18 @@ func (u unfit) Follow(context.Context, doorlist.Sink) (doorlist.Subscription, er
 	return nil, u.err
 }
 
+func (unfit) Address() doorlist.Address { return doorlist.Address{} }
+
+func (u unfit) Sibling(doorlist.Address) doorlist.Source[string] { return u }
+
 func (u unfit) Read(context.Context, doorlist.Query, func(doorlist.Row) error) error { return u.err }
+
+// A topic is what a member asks a reader to follow.
+type topic struct {
+	doorlist.Address
+	// ChangesOnly spares the reader the scans and the filter.
+	ChangesOnly bool `json:",omitempty"`
+}
 
 // A table is a member's source.
 type table struct {
@@ -67,6 +79,12 @@ type table struct {
 }
 
 func (t *table) Database() *doorlist.Database { return t.fleet.database }
+
+func (t *table) Address() doorlist.Address { return t.inner.Address() }
+
+func (t *table) Sibling(a doorlist.Address) doorlist.Source[string] {
+	return Table(t.fleet, t.inner.Sibling(a))
+}
 
 func (t *table) FleetStats() doorlist.FleetStats { return t.fleet.Stats() }
 
@@ -81,14 +99,18 @@ func (t *table) Read(ctx context.Context, query doorlist.Query, each func(doorli
 }
 
 func (t *table) Invalidate(ids []doorlist.ID) {
-	t.fleet.invalidate(t.inner.Address(), ids)
+	t.fleet.invalidate(topic{Address: t.Address()}, ids)
 }
 
 func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
-	sub := &subscription{source: t, outdated: make(chan struct{}, 1), swept: time.Now()}
-	var ok bool
-	if sub.sink, ok = sink.(doorlist.RelaySink); !ok {
-		return nil, errors.New("only a guard can follow a fleet's table")
+	sub := &subscription{source: t, topic: topic{Address: t.Address()}, outdated: make(chan struct{}, 1), swept: time.Now()}
+	if guard, ok := sink.(doorlist.RelaySink); ok {
+		sub.sink = guard
+	} else {
+		sub.sink, sub.topic.ChangesOnly = plainSink{sink}, true
+	}
+	if err := t.fleet.want(sub.topic); err != nil {
+		return nil, err
 	}
 	ours := t.describe(ctx)
 	if sub.table = ours.table; ours.err != nil {
@@ -141,102 +163,26 @@ func fingerprint(t doorlist.Table) string {
 	samples := sha256.New()
 	for _, key := range []string{"aZ 09~_", "a  ", "Straße", "éİΣ", "門", "😀", "007", "0189f7A2-3b4c-7d5e-8f60-123456789abc"} {
 		if t.Identify != nil {
-			identity, err := t.Identify(nil, key)
+			identity, err := t.Identify(nil, sampleKey(t.Parts, key))
 			if err != nil {
 				identity = nil
 			}
 			samples.Write(appendText(nil, identity))
 		}
 	}
-	return fmt.Sprintf("%s (key %d %t %q %x)", t.Scope, t.Kind, t.Binary, t.Fingerprint, samples.Sum(nil)[:8])
+	return fmt.Sprintf("%s (key %d %d %d %q %x)", t.Scope, t.Kind, t.Parts, t.Binary, t.Fingerprint, samples.Sum(nil)[:8])
 }
 
-// A subscription is a member's, to one of its reader's.
-type subscription struct {
-	source   *table
-	session  *session
-	sink     doorlist.RelaySink
-	ref      uint64 // the reader's name for its own
-	table    doorlist.Table
-	outdated chan struct{}
-
-	mu     sync.Mutex
-	copied uint64 // the reader's build that was copied last
-	swept  time.Time
-}
-
-// join subscribes, and returns the fingerprint of the reader's table.
-func (s *subscription) join(ctx context.Context) (_ string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, followWait)
-	defer cancel()
-	if s.session, err = s.source.fleet.awaitSession(ctx); err != nil {
-		return "", err
+// sampleKey returns a key that has text in each of its parts that takes any.
+func sampleKey(kinds []doorlist.Kind, text string) string {
+	parts := slices.Repeat([]string{text}, max(len(kinds), 1))
+	for i, kind := range kinds {
+		if kind != doorlist.Text {
+			parts[i] = "7"
+		}
 	}
-	reply, err := s.session.ask(ctx, message{kind: askFollow, data: toJSON(s.source.inner.Address())}, s)
-	if err != nil {
-		s.Close() // the answer may have come as ctx ended
-	}
-	return string(reply.data), err
+	return doorlist.JoinKey(parts...)
 }
-
-func (s *subscription) apply(m message) {
-	switch m.kind {
-	case written:
-		s.sink.Written(m.ids...)
-	case deleted:
-		s.sink.Deleted(m.ids...)
-	case invalidated:
-		s.sink.Invalidated(m.ids...)
-	case dropValues:
-		s.sink.DropValues()
-	case progress:
-		s.note(m.data)
-	case unlogged:
-		s.sink.Contradicted()
-	case lost:
-		s.sink.Lost(fmt.Errorf("on the fleet's reader: %s", m.data))
-	default:
-		s.sink.Lost(errMalformed)
-	}
-}
-
-func (s *subscription) note(data []byte) {
-	p, _ := fromJSON[doorlist.Progress](data)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.swept = time.Now().Add(-p.SweepAge)
-	if s.copied != 0 && p.Builds > s.copied {
-		offer(s.outdated, struct{}{})
-	}
-}
-
-// noteCopy records which build is being copied.
-func (s *subscription) noteCopy(build uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.copied = build
-	s.session.copied.Store(true)
-	select {
-	case <-s.outdated: // if that still holds, the next progress says so
-	default:
-	}
-}
-
-func (s *subscription) Table() doorlist.Table { return s.table }
-
-func (s *subscription) Outdated() <-chan struct{} { return s.outdated }
-
-func (s *subscription) SweepAge() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return time.Since(s.swept)
-}
-
-func (*subscription) Scan(context.Context, func([]doorlist.ID) error) error {
-	return errors.New("a member of a fleet does not scan")
-}
-
-func (s *subscription) Close() { s.session.remove(s) }
 
 // A feed is a member's barrier.
 type feed struct{ fleet *Fleet }

@@ -18,6 +18,8 @@ type stream struct {
 	reader string
 	wake   chan struct{}
 
+	cutting sync.Mutex // is held to take the backlog
+
 	mu      sync.Mutex
 	local   *session // the reader's own process, which needs no Redis
 	backlog []frame
@@ -43,6 +45,13 @@ func (s *stream) send(m message) {
 	last.messages = append(last.messages, m)
 	s.bytes, s.room = s.bytes+size, s.room-size
 	offer(s.wake, struct{}{})
+}
+
+// together keeps what send sends from being published in parts. Each frame wakes every member.
+func (s *stream) together(send func()) {
+	s.cutting.Lock()
+	defer s.cutting.Unlock()
+	send()
 }
 
 func (s *stream) beginFrame() {
@@ -75,10 +84,12 @@ func (s *stream) run(ctx context.Context, t transport) {
 }
 
 func (s *stream) flush(ctx context.Context, t transport) {
+	s.cutting.Lock()
 	s.mu.Lock()
 	frames := s.backlog
 	s.backlog, s.bytes, s.room = nil, 0, 0
 	s.mu.Unlock()
+	s.cutting.Unlock()
 	for _, f := range frames {
 		if t.publish(ctx, streamOf+s.reader, f.encode()) != nil {
 			return // a gap, which the rest would not mend

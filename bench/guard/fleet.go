@@ -334,7 +334,9 @@ func (s timedMember) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.S
 	return s.Source.Follow(ctx, timedRelaySink{sink.(doorlist.RelaySink), timedSink{sink, s.watch}})
 }
 
-func (s timedRelaySink) Written(ids ...doorlist.ID) { s.timed.Written(ids...) }
+func (s timedRelaySink) Relayed(_ doorlist.Position, _ bool, ids ...doorlist.ID) {
+	s.timed.Written(ids...)
+}
 
 func memberInvalidation(ctx context.Context, t *table[int64]) error {
 	return timeInvalidation(ctx, t, "fleet: commit to invalidation, p99", 4, func(watch *stopwatch) (float64, error) {

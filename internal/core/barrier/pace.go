@@ -59,10 +59,10 @@ func limiter(perSecond int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(perSecond-burst), burst)
 }
 
-// await returns when the round that joined counts for may begin. wake receives
-// when that count reaches the loopers'.
-func (p *pacer) await(ctx context.Context, joined *atomic.Int64, wake <-chan struct{}) (err error) {
-	switch {
+// await returns when r may begin. wake receives when as many have joined it as loop.
+func (p *pacer) await(ctx context.Context, r *Round, wake <-chan struct{}) (err error) {
+	switch joined := &r.joined; {
+	case r.urgent.Load():
 	case p.loopers.Load() == 0:
 		err = p.watch(ctx, joined, p.flood.Reserve().Delay())
 	case time.Since(p.checked) >= recheckEvery:

@@ -45,6 +45,7 @@ type Rounds struct {
 type Round struct {
 	wanted atomic.Bool
 	joined atomic.Int64
+	urgent atomic.Bool // it begins with no pause
 
 	decide  sync.Once
 	decided chan struct{} // closed when the round ends or patience runs out
@@ -88,8 +89,15 @@ func (rs *Rounds) nudge() {
 }
 
 // Wait runs a round to its end, however slow.
-func (rs *Rounds) Wait(ctx context.Context) error {
-	r := rs.Join()
+func (rs *Rounds) Wait(ctx context.Context) error { return rs.Join().wait(ctx) }
+
+// Hurry is Wait for a caller that has made its own pause. Only the ceiling holds it up.
+func (rs *Rounds) Hurry(ctx context.Context) error {
+	rs.next.Load().urgent.Store(true) // first, since joining may begin the pause
+	return rs.Join().wait(ctx)
+}
+
+func (r *Round) wait(ctx context.Context) error {
 	if err := wait.Closed(ctx, r.done); err != nil {
 		return err
 	}
@@ -129,7 +137,7 @@ func (rs *Rounds) Start(ctx context.Context, running *sync.WaitGroup) {
 	running.Go(func() {
 		idle := time.NewTimer(rs.idle)
 		defer idle.Stop()
-		for rs.awaitCaller(ctx, idle) && rs.pace.await(ctx, &rs.next.Load().joined, rs.wake) == nil {
+		for rs.awaitCaller(ctx, idle) && rs.pace.await(ctx, rs.next.Load(), rs.wake) == nil {
 			if rs.run(ctx, rs.advance()) != nil {
 				rs.Request() // lookups skip a troubled barrier, so they will not ask for the retry
 				_ = wait.Sleep(ctx, retryPause)
