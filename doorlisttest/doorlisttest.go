@@ -11,6 +11,8 @@
 //		})
 //	}
 //
+// [RunLookups] checks composite keys, lists and row filters.
+//
 // The suite writes to a store while real guards follow it, and compares their
 // answers with what it wrote. It assumes no SQL, and times nothing: it waits up
 // to a minute for whatever must happen eventually.

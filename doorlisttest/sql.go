@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// A SQLTable is an empty SQL table with a key column k and a text column v.
+// A SQLTable is an empty SQL table with a key column k and a text column v,
+// or for [SQLItemStore] with the columns of an [Item].
 type SQLTable struct {
 	// Name is the table's name, quoted if it must be.
 	Name string
@@ -39,6 +41,25 @@ func SQLStore[K doorlist.Key](source doorlist.Source[K], table SQLTable) Store[K
 		Rename: func(ctx context.Context, from, to K) error {
 			return table.exec(ctx, "UPDATE {} SET k = ? WHERE k = ?", to, from)
 		},
+	}
+}
+
+// SQLItemStore returns the store for sources that follow table.
+func SQLItemStore(source func(doorlist.Lookup) doorlist.Source[string], table SQLTable) ItemStore {
+	write := func(template string) func(context.Context, Item) error {
+		return func(ctx context.Context, i Item) error {
+			return table.exec(ctx, template, i.Tenant, i.Code, i.Value, i.Hidden, i.ID)
+		}
+	}
+	return ItemStore{
+		Source: source,
+		Items: func(ctx context.Context) ([]Item, error) {
+			fields := func(i *Item) []any { return []any{&i.ID, &i.Tenant, &i.Code, &i.Value, &i.Hidden} }
+			return sqldb.Collect(ctx, table.Reader, fields, table.sql("SELECT id, tenant, code, v, hidden FROM {} ORDER BY id"))
+		},
+		Insert: write("INSERT INTO {} (tenant, code, v, hidden, id) VALUES (?, ?, ?, ?, ?)"),
+		Update: write("UPDATE {} SET tenant = ?, code = ?, v = ?, hidden = ? WHERE id = ?"),
+		Delete: func(ctx context.Context, i Item) error { return table.exec(ctx, "DELETE FROM {} WHERE id = ?", i.ID) },
 	}
 }
 

@@ -25,8 +25,9 @@ import (
 
 // The tests share the servers, and each has tables of its own.
 var (
-	started sync.Map // of io.Closer
-	tables  atomic.Int64
+	started   sync.Map // of io.Closer
+	tables    atomic.Int64
+	settingUp sync.Mutex
 
 	mariadbServer = sync.OnceValues(func() (*testserver.MySQL, error) {
 		return keep(testserver.StartMySQL(context.Background(), testserver.MariaDB))
@@ -56,12 +57,16 @@ type database struct {
 	testing.TB
 	kind string
 	app  *sql.DB
-	db   interface {
-		io.Closer
-		SQL() *sql.DB
-		PlanSetup(ctx context.Context, table, key string) (setup.Plan, error)
-		Apply(ctx context.Context, plan setup.Plan) error
-	}
+	db   opened
+	// admin is db, unless set-up needs more rights.
+	admin opened
+}
+
+type opened interface {
+	io.Closer
+	SQL() *sql.DB
+	PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error)
+	Apply(ctx context.Context, plan setup.Plan) error
 }
 
 var kinds = []string{"mariadb", "postgres", "sqlite"}
@@ -76,8 +81,19 @@ func onEach(t *testing.T, test func(d *database)) {
 	}
 }
 
+func onEachFeed(t *testing.T, test func(t *testing.T, kind string)) {
+	t.Helper()
+	for _, kind := range append([]string{"mariadb+triggers", "postgres+triggers"}, kinds...) {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			test(t, kind)
+		})
+	}
+}
+
 func open(t testing.TB, kind string) *database {
 	t.Helper()
+	kind, triggers := strings.CutSuffix(kind, "+triggers")
 	d := &database{TB: t, kind: kind}
 	var err error
 	switch kind {
@@ -85,12 +101,23 @@ func open(t testing.TB, kind string) *database {
 		server, startErr := mariadbServer()
 		testserver.Require(t, startErr)
 		d.app = server.Admin
-		d.db, err = mysql.Open(t.Context(), server.URL())
+		var options []mysql.Option
+		if triggers {
+			options = append(options, mysql.WithTriggers())
+			d.admin, err = mysql.Open(t.Context(), server.AdminURL(), options...)
+			d.must(err)
+			t.Cleanup(func() { d.admin.Close() })
+		}
+		d.db, err = mysql.Open(t.Context(), server.URL(), options...)
 	case "postgres":
 		server, startErr := postgresServer()
 		testserver.Require(t, startErr)
 		d.app = server.Admin
-		d.db, err = postgres.Open(t.Context(), server.URL("postgres", server.Addr(), "postgres"))
+		var options []postgres.Option
+		if triggers {
+			options = append(options, postgres.WithTriggers())
+		}
+		d.db, err = postgres.Open(t.Context(), server.URL("postgres", server.Addr(), "postgres"), options...)
 	default:
 		path := filepath.Join(t.TempDir(), "test.db")
 		d.app, err = sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)&_pragma=synchronous(off)")
@@ -101,6 +128,9 @@ func open(t testing.TB, kind string) *database {
 	}
 	d.must(err)
 	t.Cleanup(func() { d.db.Close() })
+	if d.admin == nil {
+		d.admin = d.db
+	}
 	return d
 }
 
@@ -134,34 +164,64 @@ func (d *database) exec(table, statement string) {
 // create makes a table that is ready to be followed, and returns its name.
 func (d *database) create(columns string, rows ...string) string {
 	d.Helper()
-	table := fmt.Sprint("t", tables.Add(1))
+	table := newName()
 	d.exec(table, "CREATE TABLE @t ("+columns+")")
 	d.exec(table, "INSERT INTO @t VALUES ("+strings.Join(rows, "), (")+")")
-	plan, err := d.db.PlanSetup(d.Context(), table, "")
-	d.must(err)
-	d.must(d.db.Apply(d.Context(), plan))
+	d.setUp(doorlist.Lookup{Table: table})
 	return table
 }
 
+func newName() string { return fmt.Sprint("t", tables.Add(1)) }
+
+// setUp takes turns, since tables share objects that the first plan creates.
+func (d *database) setUp(lookup doorlist.Lookup) {
+	d.Helper()
+	settingUp.Lock()
+	defer settingUp.Unlock()
+	plan, err := d.admin.PlanLookupSetup(d.Context(), lookup)
+	d.must(err)
+	d.must(d.admin.Apply(d.Context(), plan))
+}
+
 func source[K doorlist.Key](d *database, table string) doorlist.Source[K] {
+	return sourceOf[K](d, doorlist.Lookup{Table: table})
+}
+
+// sourceOf leaves the lookup's Where to the guard's Config.
+func sourceOf[K doorlist.Key](d *database, lookup doorlist.Lookup) doorlist.Source[K] {
 	switch db := d.db.(type) {
 	case *mysql.DB:
-		return mysql.Table[K](db, table, "")
+		return tableOrList(db, lookup, mysql.Table[K], mysql.List[K])
 	case *postgres.DB:
-		return postgres.Table[K](db, table, "")
+		return tableOrList(db, lookup, postgres.Table[K], postgres.List[K])
 	}
-	return sqlite.Table[K](d.db.(*sqlite.DB), table, "")
+	return tableOrList(d.db.(*sqlite.DB), lookup, sqlite.Table[K], sqlite.List[K])
+}
+
+func tableOrList[DB, S any](db DB, lookup doorlist.Lookup, table, list func(DB, string, ...string) S) S {
+	if lookup.Many {
+		table = list
+	}
+	return table(db, lookup.Table, strings.Split(lookup.Key, "+")...)
 }
 
 // guard returns a live guard of table.
 func guard[K doorlist.Key, V any](d *database, table string, config doorlist.Config[K, V]) *doorlist.Guard[K, V] {
 	d.Helper()
+	config.Source = source[K](d, table)
+	return start(d, config)
+}
+
+func start[K doorlist.Key, V any](d *database, config doorlist.Config[K, V]) *doorlist.Guard[K, V] {
+	d.Helper()
 	ctx, cancel := context.WithTimeout(d.Context(), time.Minute)
 	defer cancel()
-	config.Source, config.LoadTimeout, config.Logger = source[K](d, table), time.Minute, slog.New(slog.DiscardHandler)
+	config.LoadTimeout, config.Logger = time.Minute, slog.New(slog.DiscardHandler)
 	g, err := doorlist.New(ctx, config)
 	d.must(err)
 	d.Cleanup(func() { g.Close() })
-	d.must(g.Ready(ctx))
+	if err := g.Ready(ctx); err != nil {
+		d.Fatalf("%v: %s", err, g.Stats().Reason)
+	}
 	return g
 }

@@ -1,3 +1,3 @@
-// Package rowstest tests guards that have no Load, on each kind of database. It
+// Package rowstest tests each shape of lookup, on each kind of database. It
 // is apart from the sources so that none of their tests imports another's driver.
 package rowstest
