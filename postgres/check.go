@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -32,7 +33,11 @@ func (r *review) reject(check, detail, fix string) {
 
 // setupCommand is the fix for the problems that setup mends.
 func (t *table) setupCommand(feed string) string {
-	return sqldb.SetupCommand(feed, t.name, t.key.name, "the owner of the table")
+	command := sqldb.SetupCommand(feed, t.lookup.Table, t.keyName(), "the owner of the table")
+	if t.lookup.Many || t.where != "" { // the key alone may not be unique
+		return strings.Replace(command, " --table ", " --list ", 1)
+	}
+	return command
 }
 
 // install records a problem that statements mend, at the cost given in note.
@@ -91,7 +96,7 @@ func (db *DB) review(ctx context.Context, t *table, checks ...check) (r review, 
 		return nil
 	})
 	if err != nil {
-		return review{}, fmt.Errorf("checking table %q: %w", t.name, err)
+		return review{}, fmt.Errorf("checking table %q: %w", t.lookup.Table, err)
 	}
 	return r, nil
 }
@@ -101,10 +106,10 @@ func (db *DB) checkReading(ctx context.Context, t *table, r *review) error {
 	var readable, filtered bool
 	var subscriptions string
 	err := db.control.QueryRowContext(ctx,
-		`SELECT has_column_privilege($1::oid, $2::int2, 'SELECT') IS TRUE, row_security_active($1::oid),
+		`SELECT (SELECT bool_and(has_column_privilege($1::oid, name, 'SELECT')) FROM unnest($2::text[]) name) IS TRUE, row_security_active($1::oid),
 			(SELECT concat(string_agg(DISTINCT quote_ident(subname), ', ')) FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
 				WHERE srrelid = ANY ($3) OR srrelid IN (SELECT pg_partition_ancestors($1::oid)))`,
-		t.root().oid, t.key.number, t.oids()).Scan(&readable, &filtered, &subscriptions)
+		t.root().oid, t.columnsRead(), t.oids()).Scan(&readable, &filtered, &subscriptions)
 	if err != nil {
 		return err
 	}
@@ -145,21 +150,61 @@ func (db *DB) checkSharding(ctx context.Context, _ *table, r *review) error {
 	return err
 }
 
+// columnsRead returns the columns that scans and loads need, besides those that are served.
+func (t *table) columnsRead() []string {
+	names := t.deciding()
+	if t.lookup.Many {
+		names = append(names, t.rowOrder()...)
+	}
+	return append(names, slices.DeleteFunc(slices.Clone(t.paging()), func(name string) bool { return slices.Contains(t.labels(), name) })...)
+}
+
 func checkTable(_ context.Context, t *table, r *review) error {
 	root := t.root()
-	switch {
-	case root.partition:
+	if root.partition {
 		r.reject("table", root.name+" is a partition, whose changes may be reported under its parent's name", "guard the partitioned table")
-	case root.kind == ordinaryTable && len(t.tree) > 1:
-		r.reject("table", fmt.Sprintf("%s inherits from %s, and no index keeps the key unique across both", t.tree[1].name, root.name),
-			"guard the tables that inherit from it, each by a unique key of its own")
 	}
-	if t.keys.opaque != "" {
+	if i := slices.IndexFunc(t.tree, func(r relation) bool { return !r.isTable() }); i >= 0 {
+		r.reject("table", fmt.Sprintf("%s has the rows of the foreign table %s, whose changes cannot be followed", root.name, t.tree[i].name),
+			"guard a table whose rows are all on this server")
+	}
+	if t.inherited() && !t.lookup.Many {
+		r.Warn("table", fmt.Sprintf("%s inherits from %s, and no index keeps %q unique across both: the lookup of a key that has several rows fails",
+			t.tree[1].name, root.name, t.keyName()), "if that can happen, guard it as a list; a Load of your own must check for it")
+	}
+	checkKey(t, r)
+	return nil
+}
+
+func checkKey(t *table, r *review) {
+	var types []string
+	for _, part := range t.key {
+		types = append(types, part.typeName)
+	}
+	shape := "is unique"
+	if t.lookup.Many {
+		shape = "has a list of rows"
+	}
+	if t.where != "" {
+		shape += " where " + t.filter.String()
+	}
+	if part := t.opaque(); part != nil {
 		r.Warn("key column", fmt.Sprintf("only the server can compare keys of %q, as %s: "+
-			"every lookup goes to the database, inside the budget", t.key.name, t.keys.opaque),
+			"every lookup goes to the database, inside the budget", part.label(), part.opaque),
 			"guard a column that holds the key in a normal form, under a deterministic collation")
 	} else {
-		r.Pass("key column", fmt.Sprintf("%q is unique, of the type %s", t.key.name, t.key.typeName))
+		r.Pass("key column", fmt.Sprintf("%q %s, of the type %s", t.keyName(), shape, strings.Join(types, "+")))
 	}
-	return nil
+	if slices.ContainsFunc(t.labels(), func(name string) bool { return slices.Contains(t.searchable, name) }) {
+		return
+	}
+	concurrently := "CONCURRENTLY "
+	if t.root().kind == partitionedTable {
+		concurrently = ""
+	}
+	var fix []string
+	for _, owner := range t.owners() {
+		fix = append(fix, fmt.Sprintf("CREATE INDEX %sON %s (%s);", concurrently, owner.name, sqldb.SelectList(`"`, t.keyColumns())))
+	}
+	r.Warn("index", fmt.Sprintf("no index begins with %q, so each load reads the whole table", t.keyName()), strings.Join(fix, "\n"))
 }

@@ -66,6 +66,7 @@ func connectAdvice(err error) string {
 type server struct {
 	system   string // shared by a primary and its standbys
 	database string
+	encoding string
 	pulse    string // see pulseSQL
 	reset    string // when statistics were reset, as they are after a backend's crash
 	version  int
@@ -85,12 +86,12 @@ var (
 func identifyServer(ctx context.Context, conn *pgx.Conn) (s server, pid int, err error) {
 	var direct bool
 	err = conn.QueryRow(ctx, `
-		SELECT system_identifier::text, current_database(), `+pulseSQL+`,
+		SELECT system_identifier::text, current_database(), getdatabaseencoding(), `+pulseSQL+`,
 			(SELECT concat(extract(epoch FROM stats_reset)) FROM pg_stat_archiver),
 			current_setting('server_version_num')::int, pg_is_in_recovery(), pg_backend_pid(),
 			current_setting('row_security') = 'off'
 		FROM pg_control_system()`, pgx.QueryExecModeSimpleProtocol,
-	).Scan(&s.system, &s.database, &s.pulse, &s.reset, &s.version, &s.standby, &pid, &direct)
+	).Scan(&s.system, &s.database, &s.encoding, &s.pulse, &s.reset, &s.version, &s.standby, &pid, &direct)
 	switch {
 	case err != nil:
 	case s.version < oldestVersion:

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -21,8 +22,8 @@ const typesSQL = `WITH RECURSIVE used(oid) AS (
 // earlier schema of the search path, would take its place.
 const shadowableSQL = `pg_table_is_visible(oid) AND relnamespace <> to_regnamespace(quote_ident(current_schema))`
 
-// fingerprintSQL digests the definition of each relation in $1, whose key is
-// named in $2. DDL is in neither feed, yet ATTACH PARTITION, a swap or
+// fingerprintSQL digests the definition of each relation in $1, whose deciding
+// columns are named in $2. DDL is in neither feed, yet ATTACH PARTITION, a swap or
 // ALTER ... USING adds keys, and ALTER TYPE changes values.
 //
 // It takes values where it can, so that grants, statistics and storage settings
@@ -39,34 +40,39 @@ func (db *DB) fingerprintSQL() string {
 			(SELECT concat_ws(' ', relfilenode, relpersistence, relispartition, relnamespace::regnamespace,
 					(SELECT xmin FROM pg_type WHERE oid = reltype),
 					CASE WHEN NOT relispartition THEN concat_ws(' ', pg_table_is_visible(oid), ` + shadowableSQL + `, row_security_active(oid),
-						(SELECT has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute WHERE attrelid = r.oid AND attname = r.key),
+						(SELECT bool_and(has_column_privilege(attrelid, attnum, 'SELECT')) FROM pg_attribute WHERE attrelid = r.oid AND r.deciding ? attname),
 						(SELECT sum(hashtextextended(concat(types.oid,
 								ARRAY(SELECT xmin::text FROM pg_enum WHERE enumtypid = types.oid ORDER BY enumsortorder),
 								ARRAY(SELECT xmin::text FROM pg_attribute WHERE attrelid = typrelid ORDER BY attnum)), 0))
 							FROM (` + typesSQL + `) types)) END)
 				FROM pg_class WHERE oid = r.oid),
 			(SELECT sum(hashtextextended(concat_ws(' ', attnum, attname, atttypid, atttypmod, attcollation, attgenerated,
-					CASE WHEN attname = r.key THEN xmin END,
+					CASE WHEN r.deciding ? attname THEN xmin END,
 					CASE WHEN attgenerated = 'v' THEN (SELECT xmin FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) END), 0))
 				FROM pg_attribute WHERE attrelid = r.oid AND attnum > 0),
-			(SELECT sum(DISTINCT hashtextextended(concat_ws('/', indkey, indclass, indcollation, indisprimary, indimmediate), 0))
-				FROM pg_index WHERE indrelid = r.oid AND indisunique AND indisvalid AND indpred IS NULL AND (indisprimary
-					OR indkey[0] = (SELECT attnum FROM pg_attribute WHERE attrelid = r.oid AND attname = r.key))),
+			(SELECT sum(DISTINCT hashtextextended(concat_ws('/', indkey, indclass, indcollation, indisprimary, indimmediate, indexprs, indpred), 0))
+				FROM pg_index WHERE indrelid = r.oid AND indisunique AND indisvalid AND (indisprimary OR indexprs IS NOT NULL
+					OR indkey::int2[] && ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = r.oid AND r.deciding ? attname))),
 			(SELECT sum(xmin::text::int8) FROM pg_inherits WHERE inhparent = r.oid),
 			(` + db.feed.fingerprint() + `))
-		FROM unnest($1::oid[], $2::name[]) WITH ORDINALITY r(oid, key, place) ORDER BY place`
+		FROM unnest($1::oid[], $2::text[]::jsonb[]) WITH ORDINALITY r(oid, deciding, place) ORDER BY place`
 }
 
 // fingerprints returns one for each relation of each subscription, in order.
 func (db *DB) fingerprints(ctx context.Context, subs ...*subscription) ([]string, error) {
 	var oids []uint32
-	var keys []string
+	var columns []string
 	for _, s := range subs {
 		for _, oid := range s.oids {
-			oids, keys = append(oids, oid), append(keys, s.key)
+			oids, columns = append(oids, oid), append(columns, s.deciding)
 		}
 	}
-	return sqldb.Collect(ctx, db.control, sqldb.One[string], db.fingerprintSQL(), oids, keys)
+	return sqldb.Collect(ctx, db.control, sqldb.One[string], db.fingerprintSQL(), oids, columns)
+}
+
+func jsonList(names []string) string {
+	list, _ := json.Marshal(names) // strings always encode
+	return string(list)
 }
 
 // A dependency is an object, other than the table's own relations, on which its

@@ -11,7 +11,7 @@ import (
 type identityState struct {
 	name     string
 	identity string
-	hasKey   bool // the identity's index holds the key column
+	hasKey   bool // the identity's index holds the key's columns
 	// fullBreaks is set if under REPLICA IDENTITY FULL the server would refuse
 	// updates, because some publication omits a column.
 	fullBreaks bool
@@ -23,13 +23,13 @@ func (f *logFeed) checkIdentity(ctx context.Context, t *table, r *review) error 
 		return []any{&s.name, &s.identity, &s.hasKey, &s.fullBreaks}
 	}, `
 		SELECT format('%s.%I', relnamespace::regnamespace, relname), relreplident::text,
-			EXISTS (SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
-				WHERE indrelid = c.oid AND attname = $2 AND indimmediate AND indisvalid
+			$2::text[]::name[] <@ ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
+				WHERE indrelid = c.oid AND indimmediate AND indisvalid
 					AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END),
 			EXISTS (SELECT FROM pg_publication_rel m WHERE prrelid = ANY ($1) AND to_jsonb(m) ->> 'prattrs' IS NOT NULL)
 				OR current_setting('server_version_num')::int >= 180000
 					AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped)
-		FROM pg_class c WHERE oid = ANY ($1) AND relkind = 'r' ORDER BY oid`, t.oids(), t.key.name)
+		FROM pg_class c WHERE oid = ANY ($1) AND relkind = 'r' ORDER BY oid`, t.oids(), t.keyColumns())
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (f *logFeed) checkIdentity(ctx context.Context, t *table, r *review) error 
 		"From PostgreSQL 18 on, they then fail if the table is given a virtual generated column."
 	for _, leaf := range leaves {
 		full := "ALTER TABLE " + leaf.name + " REPLICA IDENTITY FULL"
-		missing := fmt.Sprintf("the log omits the old %q of an updated or deleted row of %s", t.key.name, leaf.name)
+		missing := fmt.Sprintf("the log omits the old %q of an updated or deleted row of %s", t.keyName(), leaf.name)
 		switch {
 		case leaf.hasKey, leaf.identity == "f" && !leaf.fullBreaks:
 		case leaf.fullBreaks:

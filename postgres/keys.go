@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -10,108 +9,48 @@ import (
 	"unicode/utf8"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
-// A keyType says how the server compares the keys of one column.
-type keyType struct {
-	kind doorlist.Kind
-	// sql is the column's type, without its length or domain.
-	sql string
-	// identify is [doorlist.Table.Identify].
-	identify func(dst []byte, key string) ([]byte, error)
-	// exact is [doorlist.Table.Exact]. It holds for one spelling of each identity,
-	// since a Load that compares as text, as with "= ANY($1::text[])", tells the others apart.
-	exact func(key string) bool
-	// opaque says why only the server can compare any key, if that is so.
-	opaque string
-}
-
-const byteaType = "pg_catalog.bytea"
-
-func (db *DB) keyTypeOf(ctx context.Context, t *table) (*keyType, error) {
-	k := &keyType{kind: doorlist.Text, sql: t.key.typeSchema + "." + t.key.typeName}
-	switch k.sql {
-	case "pg_catalog.int2", "pg_catalog.int4", "pg_catalog.int8":
-		k.kind = doorlist.Signed
-		return k, nil
-	case byteaType:
-		return k, nil
-	case "pg_catalog.uuid":
-		k.identify, k.exact = identifyUUID, canonicalUUID
-		return k, nil
-	case "pg_catalog.text", "pg_catalog.varchar":
-		k.identify, k.exact = identifyText, func(string) bool { return true }
-	case "pg_catalog.bpchar":
-		k.identify = func(dst []byte, key string) ([]byte, error) { return identifyText(dst, strings.TrimRight(key, " ")) }
-		k.exact = func(key string) bool { return !strings.HasSuffix(key, " ") }
-	case t.key.typeSchema + ".citext":
-	default:
-		return nil, fmt.Errorf("column %q of table %q has the type %s, whose keys cannot be compared outside the server: "+
-			"use a unique column of an integer type, text, varchar, char, citext, bytea or uuid", t.key.name, t.name, t.key.typeName)
-	}
-
-	var encoding string
-	if err := db.control.QueryRowContext(ctx, `SELECT current_setting('server_encoding')`).Scan(&encoding); err != nil {
-		return nil, err
-	}
-	switch {
-	case encoding != "UTF8":
-		return nil, fmt.Errorf("column %q of table %q is text in the encoding %s, and only UTF8 is supported: "+
-			"use an integer, bytea or uuid column as the key", t.key.name, t.name, encoding)
-	case !t.key.typeVisible:
-		return nil, fmt.Errorf("column %q of table %q would be compared as plain text, since the operators of its type "+
-			"are off the search path: add %s to search_path in doorlist's URL", t.key.name, t.name, t.key.typeSchema)
-	case !t.key.deterministic:
-		k.leaveToServer("its collation is nondeterministic")
-	case k.identify == nil:
-		return k, db.learnCitext(ctx, k)
-	}
-	return k, nil
-}
-
-func (k *keyType) leaveToServer(reason string) {
-	k.opaque, k.exact = reason, nil
-	k.identify = func(dst []byte, key string) ([]byte, error) {
-		if err := validText(key); err != nil {
-			return dst, err
-		}
-		return dst, doorlist.ErrUnjudged
-	}
-}
-
-// key returns the key that the server prints as text.
-func (k *keyType) key(text string) (string, error) {
-	if k.sql != byteaType {
-		return text, nil
-	}
-	raw, err := hex.DecodeString(strings.TrimPrefix(text, `\x`))
-	return string(raw), err
-}
-
-// appendID appends the ID of the stored key that the server prints as text.
+// appendID appends the ID of a stored key, given the server's text of its columns.
 // An unjudged key has none and needs none: no judged key is equal to it.
-func (k *keyType) appendID(ids []doorlist.ID, text string) ([]doorlist.ID, error) {
-	if k.kind == doorlist.Signed {
-		n, err := strconv.ParseInt(text, 10, 64)
-		return append(ids, doorlist.ID{Int: n}), err
-	}
-	key, err := k.key(text)
-	if err == nil && k.identify != nil {
-		var identity []byte
-		identity, err = k.identify(nil, key)
-		if errors.Is(err, doorlist.ErrUnjudged) {
+func (t *table) appendID(ids []doorlist.ID, texts []string) ([]doorlist.ID, error) {
+	var parts [keytext.MaxParts]doorlist.ID
+	for i, part := range t.key {
+		var err error
+		switch parts[i], err = part.id(texts[i]); {
+		case errors.Is(err, doorlist.ErrUnjudged), errors.Is(err, errNoSpelling):
 			return ids, nil
-		}
-		if key != string(identity) {
-			key = string(identity)
+		case err != nil:
+			return ids, err
 		}
 	}
-	return append(ids, doorlist.ID{Text: key}), err
+	return append(ids, t.types.Join(parts[:len(t.key)])), nil
+}
+
+func (p *keyPart) id(text string) (id doorlist.ID, err error) {
+	key, err := p.spell(text)
+	switch {
+	case err != nil:
+	case p.Kind == doorlist.Signed:
+		id.Int, err = strconv.ParseInt(key, 10, 64)
+	case p.Identify == nil:
+		id.Text = key
+	default:
+		var identity []byte
+		identity, err = p.Identify(nil, key)
+		if id.Text = key; key != string(identity) {
+			id.Text = string(identity)
+		}
+	}
+	return id, err
 }
 
 var (
-	errNotText = fmt.Errorf("%w: it must be UTF-8 with no NUL", doorlist.ErrInvalidKey)
-	errNotUUID = fmt.Errorf("%w: it must be a UUID", doorlist.ErrInvalidKey)
+	errNotText    = fmt.Errorf("%w: it must be UTF-8 with no NUL", doorlist.ErrInvalidKey)
+	errNotBoolean = fmt.Errorf("%w: it must be true or false", doorlist.ErrInvalidKey)
+	errNotDigits  = fmt.Errorf("%w: it must be a plain decimal integer", doorlist.ErrInvalidKey)
+	errNotUUID    = fmt.Errorf("%w: it must be a UUID", doorlist.ErrInvalidKey)
 )
 
 func validText(key string) error {
@@ -123,6 +62,23 @@ func validText(key string) error {
 
 func identifyText(dst []byte, key string) ([]byte, error) {
 	return append(dst, key...), validText(key)
+}
+
+func identifyBoolean(dst []byte, key string) ([]byte, error) {
+	if key != "true" && key != "false" {
+		return dst, errNotBoolean
+	}
+	return append(dst, key...), nil
+}
+
+// identifyDigits reads an integer of any size that numeric allows, as the server prints it.
+func identifyDigits(dst []byte, key string) ([]byte, error) {
+	const mostDigits = 2000
+	digits := strings.TrimPrefix(key, "-")
+	if digits == "" || len(digits) > mostDigits || digits[0] == '0' && key != "0" || strings.Trim(digits, "0123456789") != "" {
+		return dst, errNotDigits
+	}
+	return append(dst, key...), nil
 }
 
 // canonicalUUID reports whether a valid UUID is spelled as the server prints it.

@@ -3,11 +3,10 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"encoding/json"
-	"errors"
-	"strconv"
-	"strings"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,62 +22,71 @@ func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []strin
 
 // Read implements [doorlist.Reader].
 func (src source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
-	return sqldb.Reader{Layout: src.layout, Outdated: outdated}.Read(ctx, query, each)
+	var t *table
+	var seen map[string]bool
+	layout := func(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
+		// DDL can change the key's type, and a guard then describes the table again.
+		if t = src.history().table.Load(); fresh || t == nil {
+			if t, err = src.db.describe(ctx, src.lookup); err != nil {
+				return sqldb.Layout{}, err
+			}
+			src.history().table.Store(t)
+		}
+		if t.inherited() && !t.lookup.Many {
+			seen = map[string]bool{}
+		}
+		return t.layout(src.db), nil
+	}
+	return sqldb.Reader{Layout: layout, Outdated: outdated}.Read(ctx, query, func(row doorlist.Row) error {
+		if seen != nil && t.repeats(seen, row.Key()) {
+			return fmt.Errorf("%w: the key has several, in %s and the tables that inherit from it: guard it as a list",
+				doorlist.ErrTooManyRows, t.root().name)
+		}
+		return each(row)
+	})
+}
+
+// repeats reports whether a stored key may equal one that was seen, and adds it.
+// A guard takes a batch that fails for this apart, which settles the doubt.
+func (t *table) repeats(seen map[string]bool, key string) bool {
+	identity := []byte(key)
+	if identify := t.types.Describe(doorlist.Table{}, t.lookup).Identify; identify != nil {
+		var err error
+		if identity, err = identify(nil, key); err != nil {
+			identity = nil // all unjudged keys count as one
+		}
+	}
+	again := seen[string(identity)]
+	seen[string(identity)] = true
+	return again
 }
 
 // outdated reports whether a column is gone, or the key's type has changed.
 func outdated(err error) bool {
-	const undefinedColumn, undefinedOperator = "42703", "42883"
-	state := sqlState(err)
-	return state == undefinedColumn || state == undefinedOperator
+	const undefinedColumn, undefinedOperator, undefinedType, cannotCast = "42703", "42883", "42704", "42846"
+	return slices.Contains([]string{undefinedColumn, undefinedOperator, undefinedType, cannotCast}, sqlState(err))
 }
 
-func (src source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
-	// DDL can change the key's type, and a guard then describes the table again.
-	t := src.history().table.Load()
-	if fresh || t == nil {
-		if t, err = src.db.describe(ctx, src.lookup); err != nil {
-			return sqldb.Layout{}, err
-		}
-		src.history().table.Store(t)
-	}
-	return sqldb.Layout{
-		Schema: t.schema, Key: []sqldb.KeyColumn{{Name: t.key.name, Binary: t.keys.sql == byteaType, Spell: sqldb.Spell}}, From: t.lookup,
+func (t *table) layout(db *DB) sqldb.Layout {
+	layout := sqldb.Layout{
+		Schema: t.schema, From: t.from, Where: t.where, Format: format,
 		Select: func(columns []string, _ bool) (string, sqldb.Querier) {
-			return sqldb.SelectList(`"`, columns), unprepared{src.db.loads.DB}
+			return sqldb.SelectList(`"`, columns), unprepared{db.loads.DB}
 		},
-		Match: t.matchKeys, Format: format,
-	}, nil
+	}
+	for _, part := range t.key {
+		layout.Key = append(layout.Key, sqldb.KeyColumn{Name: part.name, Binary: part.Binary, Spell: part.spellValue})
+	}
+	layout.Match, layout.Order = t.matchKeys, t.listOrder()
+	return layout
 }
 
-// matchKeys is [sqldb.Layout.Match]. One array is quicker to plan than a list.
-func (t *table) matchKeys(keys []string) (condition string, args []any) {
-	// A text key is left untyped, so that it is compared as the column's type is.
-	cast, elements := "", make([]string, 0, len(keys))
-	for _, key := range keys {
-		var valid bool
-		switch {
-		case t.keys.kind == doorlist.Signed:
-			_, err := strconv.ParseInt(key, 10, 64)
-			cast, valid = "::int8[]", err == nil
-		case t.keys.sql == byteaType:
-			cast, valid, key = "::bytea[]", true, `\x`+hex.EncodeToString([]byte(key))
-		default:
-			_, err := t.keys.identify(nil, key)
-			valid = !errors.Is(err, doorlist.ErrInvalidKey)
-		}
-		if valid {
-			elements = append(elements, key)
-		}
+// spellValue returns the key that the driver has read.
+func (p *keyPart) spellValue(value any) string {
+	if t, ok := value.(time.Time); ok {
+		return t.UTC().Format(string(p.layout))
 	}
-	if len(elements) == 0 {
-		return "", nil
-	}
-	condition = quote(t.key.name) + " = ANY ($1" + cast + ")"
-	if t.keys.kind == doorlist.Signed { // digits need none of the driver's slow quoting
-		return condition, []any{"{" + strings.Join(elements, ",") + "}"}
-	}
-	return condition, []any{elements}
+	return sqldb.Spell(value)
 }
 
 // unprepared keeps no statements, each of which would fail once after an ALTER TABLE.

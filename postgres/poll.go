@@ -96,25 +96,21 @@ func (p *poller) deliver(ctx context.Context, into *poll, query string, args ...
 			return 0, err
 		}
 	}
-	var oid uint32
-	var column string
-	var before, after *string
-	fields := []any{skip, skip, skip, skip, skip, skip, skip, skip, &oid, &column, &before, &after}
-	counts, followers := map[uint32]int{}, map[uint32][]*subscription{}
+	var c changeRow
+	fields := []any{skip, skip, skip, skip, skip, skip, skip, skip, &c.relation, &c.columns, &c.before, &c.after}
+	counts, followers := map[uint32]int{}, map[changeOrigin][]follower{}
 	for ; rows.Next(); changes++ {
 		if err := rows.Scan(fields...); err != nil {
 			return changes, err
 		}
-		if counts[oid]++; counts[oid] == 1 {
-			followers[oid] = slices.DeleteFunc(slices.Clone(p.subs), func(s *subscription) bool { return !slices.Contains(s.oids, oid) })
+		if counts[c.relation]++; counts[c.relation] > maxChanges {
+			loseAll(slices.DeleteFunc(slices.Clone(p.subs), func(s *subscription) bool { return !slices.Contains(s.oids, c.relation) }), errTooMany)
+			continue
 		}
-		for _, s := range followers[oid] {
-			if counts[oid] > maxChanges {
-				s.lose(errTooMany)
-			} else if column == s.key {
-				s.deliver(before, after)
-			}
+		if _, known := followers[c.changeOrigin]; !known {
+			followers[c.changeOrigin] = c.followers(p.subs)
 		}
+		c.deliver(followers[c.changeOrigin])
 	}
 	return changes, rows.Err()
 }

@@ -70,7 +70,7 @@ func (f *fixture) followDespite(stage func() (release func())) {
 	release := stage()
 	f.until("the subscription to begin", func() bool {
 		for _, s := range f.db.subs.All() {
-			if s.table.name == "t" {
+			if s.table.lookup.Table == "t" {
 				return true
 			}
 		}

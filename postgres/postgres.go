@@ -8,8 +8,9 @@
 //	GRANT SELECT ON products TO doorlist;
 //	ALTER ROLE doorlist REPLICATION;
 //
-// A key is one unique column: an integer, text, varchar, char(n), citext, bytea
-// or uuid. Keys are equal when the server's "=" says so.
+// A key is up to 8 columns: integers, numeric with no fraction, text, varchar, char(n),
+// citext, bytea, uuid, boolean, date, timestamps or enums. Keys are equal when the
+// server's "=" says so.
 package postgres
 
 import (
@@ -37,7 +38,7 @@ type DB struct {
 	examining      chan struct{} // see [DB.turnToExamine]
 	loads          *pool
 	server         atomic.Pointer[server] // replaced only when the URL leads to another
-	cases          atomic.Pointer[caseTable]
+	cases          sync.Map               // of a collation to its *caseTable
 	feed           feed
 	database       *doorlist.Database
 	subs           sqldb.Subscriptions[*subscription]

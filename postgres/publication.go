@@ -30,9 +30,10 @@ const publishedSQL = `SELECT concat_ws('/', p.xmin, m.oid, m.xmin) FROM pg_publi
 	WHERE prrelid = r.oid AND pubname = '` + publication + `'`
 
 // fingerprint adds the replica identity. One that was changed and changed back
-// shows in the stream, except on a partition, where it takes an index of its own.
+// shows in the stream, except on a partition. There it shows in the row of pg_class
+// under FULL, and otherwise takes an index of the partition's own.
 func (f *logFeed) fingerprint() string {
-	return `SELECT concat_ws(' ', relreplident,
+	return `SELECT concat_ws(' ', relreplident, CASE WHEN relispartition AND relreplident = 'f' THEN c.xmin END,
 			(SELECT indkey FROM pg_index WHERE indrelid = r.oid AND indisreplident AND indisvalid LIMIT 1),
 			(SELECT sum(i.xmin::text::int8) FROM pg_index i WHERE c.relispartition AND indrelid = r.oid AND indisunique
 				AND NOT (SELECT relispartition FROM pg_class WHERE oid = indexrelid)),
@@ -41,8 +42,10 @@ func (f *logFeed) fingerprint() string {
 }
 
 func (f *logFeed) checkSetup(ctx context.Context, t *table, r *review) error {
-	if t.key.generated {
-		r.reject("key column", fmt.Sprintf("%q is generated, and so left out of the stream", t.key.name), useTriggers)
+	for _, part := range t.key {
+		if part.generated != "" {
+			r.reject("key column", fmt.Sprintf("%q is generated, and so left out of the stream", part.name), useTriggers)
+		}
 	}
 	if t.root().kind == partitionedTable && f.db.server.Load().version < 15_00_00 {
 		r.reject("table", t.root().name+" is partitioned, and a stream of PostgreSQL 14 can ignore a newly attached partition",
@@ -63,18 +66,23 @@ func (f *logFeed) checkSetup(ctx context.Context, t *table, r *review) error {
 	if err := f.checkIdentity(ctx, t, r); err != nil || r.unfit {
 		return err
 	}
-	return f.checkPublication(ctx, t, r)
+	for _, owner := range t.owners() {
+		if err := f.checkPublication(ctx, t, owner, r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (f *logFeed) checkPublication(ctx context.Context, t *table, r *review) error {
+func (f *logFeed) checkPublication(ctx context.Context, t *table, owner relation, r *review) error {
 	const check = "publication"
-	root, options := t.root(), f.db.server.Load().publicationOptions()
+	first, options := owner == t.root(), f.db.server.Load().publicationOptions()
 	var everything, complete, member, partial bool
 	exists, err := optional(f.db.control.QueryRowContext(ctx, `
 		SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND (pubviaroot OR NOT $3), m.oid IS NOT NULL,
 			coalesce(to_jsonb(m) ->> 'prqual', to_jsonb(m) ->> 'prattrs') IS NOT NULL
 		FROM pg_publication p LEFT JOIN pg_publication_rel m ON prpubid = p.oid AND prrelid = $2
-		WHERE pubname = $1`, publication, root.oid, root.kind == partitionedTable,
+		WHERE pubname = $1`, publication, owner.oid, owner.kind == partitionedTable,
 	).Scan(&everything, &complete, &member, &partial))
 	if err != nil {
 		return err
@@ -83,33 +91,39 @@ func (f *logFeed) checkPublication(ctx context.Context, t *table, r *review) err
 		// Not the statements: run without those of checkIdentity, they could break updates.
 		r.install(check, detail, t.setupCommand("log"), note, statements...)
 	}
-	if exists && !complete {
+	if first && exists && !complete {
 		mend("the publication leaves out some changes", "", "ALTER PUBLICATION "+publication+" SET "+options)
 	}
 	switch {
+	case everything && !first:
 	case everything:
 		r.RefuseServer(check, `the publication "doorlist" is FOR ALL TABLES, and must list them`,
 			"-- Only if nothing else subscribes to it, run this and then doorlist setup:\n-- DROP PUBLICATION doorlist;"+orTriggersAfterSQL)
 	case !member:
-		mend(root.name+" is not published",
-			"While "+root.name+" is published it must keep a replica identity: if you drop its primary key, add the new one in the same transaction.",
-			publish(publication, options, root.name)...)
+		mend(owner.name+" is not published",
+			"While "+owner.name+" is published it must keep a replica identity: if you drop its primary key, add the new one in the same transaction.",
+			publish(publication, options, owner.name)...)
 	case partial:
-		mend("the publication has a row filter or a column list for "+root.name, "",
-			alterPublication(publication, "DROP", root.name), alterPublication(publication, "ADD", root.name))
+		mend("the publication has a row filter or a column list for "+owner.name, "",
+			alterPublication(publication, "DROP", owner.name), alterPublication(publication, "ADD", owner.name))
 	case complete:
-		r.Pass(check, "it holds every change to "+root.name)
+		r.Pass(check, "it holds every change to "+owner.name)
 	}
 	return nil
 }
 
-// publish does not depend on whether the publication exists, so that the plans
-// for several tables can be made before any is applied.
+// publish does not depend on whether the publication exists or has the table, so that
+// the plans for several lookups can be made before any is applied.
 func publish(name, options, table string) []string {
 	return []string{
-		fmt.Sprintf("DO $$ BEGIN CREATE PUBLICATION %s WITH %s; EXCEPTION WHEN duplicate_object THEN END $$", name, options),
-		alterPublication(name, "ADD", table),
+		ignoring("duplicate_object", "CREATE PUBLICATION "+name+" WITH "+options),
+		ignoring("duplicate_object", alterPublication(name, "ADD", table)),
 	}
+}
+
+// ignoring makes a statement do nothing where it would fail with the given condition.
+func ignoring(condition, statement string) string {
+	return "DO " + dollarQuote(" BEGIN "+statement+"; EXCEPTION WHEN "+condition+" THEN END ")
 }
 
 func alterPublication(name, verb, table string) string {
@@ -144,7 +158,7 @@ func (f *logFeed) planRemoval(ctx context.Context, t *table) (setup.Plan, error)
 			if !listed {
 				continue
 			}
-			plan.Statements = append(plan.Statements, alterPublication(name, "DROP", r.name))
+			plan.Statements = append(plan.Statements, ignoring("undefined_object", alterPublication(name, "DROP", r.name)))
 			switch {
 			case name != identityRecord || r.identity != "f":
 			case shared:
@@ -155,7 +169,7 @@ func (f *logFeed) planRemoval(ctx context.Context, t *table) (setup.Plan, error)
 		}
 		if len(plan.Statements) > before {
 			plan.Statements = append(plan.Statements, fmt.Sprintf("DO $$ BEGIN IF NOT EXISTS "+
-				"(SELECT FROM pg_publication_tables WHERE pubname = '%s') THEN DROP PUBLICATION %[1]s; END IF; END $$", name))
+				"(SELECT FROM pg_publication_tables WHERE pubname = '%s') THEN DROP PUBLICATION IF EXISTS %[1]s; END IF; END $$", name))
 		}
 	}
 	return plan, nil

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
@@ -108,12 +107,15 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 		return nil, err
 	}
 	defer done()
-	for {
-		first, err := db.describe(ctx, src.lookup)
-		if err != nil {
+	// The fingerprint needs the relations and the columns, which are likely to be as they were.
+	guess := src.history().table.Load()
+	if guess == nil {
+		if guess, err = db.describe(ctx, src.lookup); err != nil {
 			return nil, err
 		}
-		s := &subscription{db: db, server: db.server.Load(), oids: first.oids(), key: first.key.name}
+	}
+	for {
+		s := &subscription{db: db, server: db.server.Load(), oids: guess.oids(), deciding: jsonList(guess.deciding())}
 		err = db.control.ask(ctx, func(ctx context.Context) (err error) {
 			if s.fingerprints, err = db.fingerprints(ctx, s); err == nil {
 				s.dependencies, err = db.dependencies(ctx, s.oids[0])
@@ -126,11 +128,11 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 		if s.table, err = db.describe(ctx, src.lookup); err != nil {
 			return nil, err
 		}
-		r, err := db.review(ctx, s.table, db.followChecks()...)
-		if err != nil {
-			return nil, err
-		}
-		if slices.Equal(s.oids, s.table.oids()) && s.key == s.table.key.name {
+		if guess = s.table; slices.Equal(s.oids, guess.oids()) && s.deciding == jsonList(guess.deciding()) {
+			r, err := db.review(ctx, s.table, db.followChecks()...)
+			if err != nil {
+				return nil, err
+			}
 			return s, r.obstacle()
 		}
 	}
@@ -143,7 +145,7 @@ type subscription struct {
 	table        *table
 	oids         []uint32 // of table.tree
 	fingerprints []string // one for each
-	key          string   // the name of table.key
+	deciding     string   // [table.deciding], as JSON
 	dependencies []dependency
 	run          string // names the unbroken stretch of the feed that it joined
 
@@ -154,29 +156,16 @@ type subscription struct {
 
 func (s *subscription) Table() doorlist.Table { return s.table.on(s.server) }
 
-// on describes the table, as a server has it, to a guard.
-func (t *table) on(s *server) doorlist.Table {
-	key := sqldb.KeyTypes{{Kind: t.keys.kind, Binary: t.keys.sql == byteaType, Identify: t.keys.identify, Exact: t.keys.exact,
-		Fingerprint: t.keys.sql + " " + t.keys.opaque}}
-	return key.Describe(doorlist.Table{
-		Name: t.name,
-		// A clone has its original's system identifier, but not its start time.
-		Scope:        fmt.Sprintf("postgres:%s %s/%s/%s/%s", s.system, s.pulse, quote(s.database), t.root().name, quote(t.key.name)),
-		Rows:         t.rows(),
-		PausableScan: true,
-	}, doorlist.Lookup{})
-}
-
 // deliver reports one row's change, by the server's text of its key before and
-// after. A key is nil if there was no row, or it was NULL.
-func (s *subscription) deliver(before, after *string) {
+// after. A key is nil if there was no row, or a part was NULL.
+func (s *subscription) deliver(before, after []string) {
 	var err error
 	s.mu.Lock()
-	if s.sink != nil && before != nil && (after == nil || *before != *after) {
-		err = s.report(*before, s.sink.Deleted)
+	if s.sink != nil && before != nil && !slices.Equal(before, after) {
+		err = s.report(before, s.sink.Deleted)
 	}
 	if s.sink != nil && after != nil && err == nil {
-		err = s.report(*after, s.sink.Written)
+		err = s.report(after, s.sink.Written)
 	}
 	s.mu.Unlock()
 	if err != nil {
@@ -184,8 +173,8 @@ func (s *subscription) deliver(before, after *string) {
 	}
 }
 
-func (s *subscription) report(text string, to func(...doorlist.ID)) (err error) {
-	if s.ids, err = s.table.keys.appendID(s.ids[:0], text); err == nil && len(s.ids) > 0 {
+func (s *subscription) report(key []string, to func(...doorlist.ID)) (err error) {
+	if s.ids, err = s.table.appendID(s.ids[:0], key); err == nil && len(s.ids) > 0 {
 		to(s.ids...)
 	}
 	return err

@@ -46,7 +46,7 @@ type stream struct {
 	unsettled transactions
 	caughtUp  string // the snapshot of the last barrier passed; the barrier's alone
 
-	relations map[uint32]*pglogrepl.RelationMessage
+	audiences map[uint32]*audience
 }
 
 func newStream(db *DB, on *server, slotPrefix string) *stream {
@@ -59,7 +59,7 @@ func newStream(db *DB, on *server, slotPrefix string) *stream {
 		started:    make(chan struct{}),
 		ended:      make(chan struct{}),
 		advanced:   make(chan struct{}, 1),
-		relations:  map[uint32]*pglogrepl.RelationMessage{},
+		audiences:  map[uint32]*audience{},
 	}
 	s.ctx, s.stop = context.WithCancelCause(db.lifetime)
 	return s
@@ -101,10 +101,15 @@ func (s *stream) advance(to pglogrepl.LSN) {
 	}
 }
 
-// publishedAtStart reports whether the slot is younger than the table's entry
-// in the publication, which ends its fingerprint.
+// publishedAtStart reports whether the slot is younger than the table's entries
+// in the publication, which end their relations' fingerprints.
 func (s *stream) publishedAtStart(sub *subscription) bool {
-	return slices.ContainsFunc(s.members, func(member string) bool { return strings.HasSuffix(sub.fingerprints[0], " "+member) })
+	for _, fingerprint := range sub.fingerprints[:len(sub.table.owners())] {
+		if !slices.Contains(s.members, fingerprint[strings.LastIndexByte(fingerprint, ' ')+1:]) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *stream) run() {
@@ -130,7 +135,9 @@ func (s *stream) run() {
 
 func (s *stream) connect() (_ *pgconn.PgConn, pid int, err error) {
 	config := s.db.config.Copy()
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return strings.EqualFold(name, "DateStyle") })
 	maps.Copy(config.RuntimeParams, map[string]string{
+		"DateStyle":         "ISO",
 		"replication":       "database",
 		"application_name":  applicationName,
 		"statement_timeout": "0",

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed" // for changesSQL
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -18,34 +19,6 @@ import (
 var changesSQL string
 
 const changesFormat = "doorlist change table, format 1"
-
-// triggerBody records a change to the key %[1]s, named %[2]s, and must never
-// fail or wait. While no doorlist renews the lease it only notes which lease
-// lapsed, so the change table stops growing with no pruning by writers. It
-// avoids nextval, which would change the application's lastval().
-const triggerBody = `
-DECLARE
-    lease int8 := (SELECT last_value FROM doorlist_feed.lease);
-    keys text[];
-BEGIN
-    IF date_part('epoch', clock_timestamp()) > lease THEN
-        PERFORM setval('doorlist_feed.lapsed', lease) FROM doorlist_feed.lapsed WHERE last_value <> lease;
-        RETURN NULL;
-    END IF;
-    BEGIN
-        keys := ARRAY[CASE WHEN OLD.%[1]s IS NOT NULL THEN concat(OLD.%[1]s) END,
-                      CASE WHEN NEW.%[1]s IS NOT NULL THEN concat(NEW.%[1]s) END];
-    EXCEPTION
-        WHEN undefined_column THEN -- renamed or dropped, which doorlist sees in the catalog
-            RETURN NULL;
-        WHEN datatype_mismatch THEN -- altered since this session planned the line above
-            EXECUTE format('SELECT ARRAY[CASE WHEN ($1).%%1$I IS NOT NULL THEN concat(($1).%%1$I) END,
-                CASE WHEN ($2).%%1$I IS NOT NULL THEN concat(($2).%%1$I) END]', %[2]s) INTO keys USING OLD, NEW;
-    END;
-    INSERT INTO doorlist_feed.changes (relation, key_column, old_key, new_key) VALUES (TG_RELID, %[2]s, keys[1], keys[2]);
-    RETURN NULL;
-END
-`
 
 // indexSQL lets a poll read all relations' changes at once. A change table works
 // without it, so it is no part of the format. It is on an expression so that the
@@ -85,21 +58,11 @@ func (f *triggerFeed) checkAccess(ctx context.Context, _ *table, r *review) erro
 }
 
 func (f *triggerFeed) checkSetup(ctx context.Context, t *table, r *review) error {
-	// Tables with keys of the same name share a function.
-	digest := sqldb.Digest(t.key.name)
-	function := "record_" + digest
-	body := fmt.Sprintf(triggerBody, quote(t.key.name), "E"+literal(strings.ReplaceAll(t.key.name, `\`, `\\`)))
-
 	var format string
-	var schema, indexed, defined bool
-	var covered int
+	var schema, indexed bool
 	err := f.db.control.QueryRowContext(ctx, `
-		SELECT n IS NOT NULL, concat(obj_description(n, 'pg_namespace')), `+indexedSQL+`,
-			EXISTS (SELECT FROM pg_proc WHERE pronamespace = n AND proname = $2 AND prosrc = $3),
-			(SELECT count(DISTINCT tgrelid) FROM `+ourTriggersSQL+` AND proname = $2 AND tgrelid = ANY ($1)
-				AND tgenabled = 'A' AND tgqual IS NULL AND tgattr = ''
-				AND tgtype = 29 /* AFTER INSERT OR UPDATE OR DELETE, FOR EACH ROW */)
-		FROM to_regnamespace('doorlist_feed') n`, t.oids(), function, body).Scan(&schema, &format, &indexed, &defined, &covered)
+		SELECT n IS NOT NULL, concat(obj_description(n, 'pg_namespace')), `+indexedSQL+`
+		FROM to_regnamespace('doorlist_feed') n`).Scan(&schema, &format, &indexed)
 	switch {
 	case err != nil:
 		return err
@@ -119,52 +82,61 @@ func (f *triggerFeed) checkSetup(ctx context.Context, t *table, r *review) error
 		r.Pass("change table", "doorlist_feed.changes")
 	}
 	f.indexed.Store(indexed)
+	return f.checkTriggers(ctx, t, r)
+}
 
-	var statements []string
-	function = "doorlist_feed." + function + "()"
-	if !defined {
-		statements = append(statements,
-			"CREATE OR REPLACE FUNCTION "+function+" RETURNS trigger\n"+
-				"LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET bytea_output = hex AS "+dollarQuote(body),
-			"GRANT EXECUTE ON FUNCTION "+function+" TO PUBLIC") // whoever adds a partition needs it
+func (f *triggerFeed) checkTriggers(ctx context.Context, t *table, r *review) error {
+	triggers, err := sqldb.Collect(ctx, f.db.control, func(tr *trigger) []any { return []any{&tr.relation, &tr.argument, &tr.body} }, `
+		SELECT tgrelid, concat(`+argumentSQL+`), prosrc FROM `+ourTriggersSQL+` AND tgrelid = ANY ($1)
+			AND tgenabled = 'A' AND tgqual IS NULL AND tgattr = ''
+			AND tgtype = 29 /* AFTER INSERT OR UPDATE OR DELETE, FOR EACH ROW */`, t.oids())
+	if err != nil {
+		return err
 	}
-	if covered < len(t.tree) {
-		trigger := "doorlist_" + digest
-		statements = append(statements, fmt.Sprintf(
-			"CREATE OR REPLACE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW EXECUTE FUNCTION %s",
-			trigger, t.root().name, function))
-		for _, relation := range t.tree { // ALWAYS: also for a subscriber's and a restore's writes
-			statements = append(statements, fmt.Sprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", relation.name, trigger))
-		}
+	covered, outdated := map[uint32]bool{}, false
+	for _, tr := range triggers {
+		covered[tr.relation] = covered[tr.relation] || tr.records(t)
+		outdated = outdated || tr.relation == t.root().oid && t.schema.Has(tr.columns()) != nil
 	}
-	if len(statements) == 0 {
-		r.Pass("triggers", "they record every change to "+t.root().name)
-		return nil
+	lacking := slices.DeleteFunc(slices.Clone(t.tree), func(r relation) bool { return covered[r.oid] })
+	switch name := t.root().name; {
+	case len(lacking) > 0:
+		r.install("triggers", fmt.Sprintf("the trigger on %s is missing, altered, not set to fire always, or does not record %q", lacking[0].name, t.keyName()),
+			t.setupCommand("triggers"),
+			"Each row written to "+name+" will also run one trigger, for all its lookups, that inserts their keys into an unlogged table. "+
+				"That adds little to a single-row commit, but makes bulk writes several times slower. Writers never wait for each other.",
+			t.installTriggers(lacking)...)
+	case outdated:
+		r.Warn("triggers", "the trigger on "+name+" looks for a column that is gone, which slows writes", t.setupCommand("triggers"))
+		r.plan.Statements = append(r.plan.Statements, t.installTriggers(t.tree)...)
+	default:
+		r.Pass("triggers", "they record every change to "+name)
 	}
-	r.install("triggers", "the trigger on "+t.root().name+" is missing, altered or not set to fire always", t.setupCommand("triggers"),
-		"Each row written to "+t.root().name+" will also run a trigger that inserts its key into an unlogged table. "+
-			"That adds little to a single-row commit, but makes bulk writes several times slower. Writers never wait for each other.",
-		statements...)
 	return nil
 }
 
-func literal(text string) string { return sqldb.Quote("'", text) }
-
-func dollarQuote(text string) string {
-	mark := "$body$"
-	for strings.Contains(text, mark) {
-		mark = "$_" + mark[1:]
+// installTriggers returns the SQL that makes relations of the table record its key.
+func (t *table) installTriggers(relations []relation) (statements []string) {
+	owners := relations
+	if !t.inherited() {
+		owners, relations = t.owners(), t.tree
 	}
-	return mark + text + mark
+	for _, owner := range owners {
+		statements = append(statements, extendTrigger(owner.name, t.keyColumns()))
+	}
+	for _, r := range relations { // ALWAYS: also for a subscriber's and a restore's writes
+		statements = append(statements, "ALTER TABLE "+r.name+" ENABLE ALWAYS TRIGGER "+sharedTrigger)
+	}
+	return statements
 }
 
 func (f *triggerFeed) planRemoval(ctx context.Context, t *table) (setup.Plan, error) {
-	statements, err := sqldb.Collect(ctx, f.db.control, sqldb.One[string],
-		`SELECT format('DROP TRIGGER %I ON %s', tgname, $2::text) FROM `+ourTriggersSQL+` AND tgrelid = $1 AND tgparentid = 0`,
-		t.root().oid, t.root().name)
+	statements, err := sqldb.Collect(ctx, f.db.control, sqldb.One[string], `
+		SELECT format('DROP TRIGGER IF EXISTS %I ON %s', tgname, (SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = tgrelid))
+		FROM `+ourTriggersSQL+` AND tgrelid = ANY ($1) AND tgparentid = 0`, t.oids())
 	if err != nil || len(statements) == 0 {
 		return setup.Plan{}, err
 	}
 	return setup.Plan{Statements: append(statements,
-		"DO $$ BEGIN IF NOT EXISTS (SELECT FROM "+ourTriggersSQL+")\n\tTHEN DROP SCHEMA doorlist_feed CASCADE; END IF; END $$")}, nil
+		"DO $$ BEGIN IF NOT EXISTS (SELECT FROM "+ourTriggersSQL+")\n\tTHEN DROP SCHEMA IF EXISTS doorlist_feed CASCADE; END IF; END $$")}, nil
 }

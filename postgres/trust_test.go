@@ -192,10 +192,10 @@ func TestNoFreeSlotIsNoRefusal(t *testing.T) {
 func TestAdviceLeavesTheApplicationAlone(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, viaLog)
-	f.exec("CREATE TABLE t (k int PRIMARY KEY); CREATE TABLE child () INHERITS (t); ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+	f.exec("CREATE TABLE whole (k int PRIMARY KEY) PARTITION BY LIST (k); CREATE TABLE t PARTITION OF whole DEFAULT; ALTER TABLE t ENABLE ROW LEVEL SECURITY")
 	err := f.followErr()
-	f.fails(err, "inherits from", "BYPASSRLS")
-	if strings.Contains(err.Error(), "NO INHERIT") || strings.Contains(err.Error(), "ALTER ROLE") ||
+	f.fails(err, "is a partition", "BYPASSRLS")
+	if strings.Contains(err.Error(), "DETACH") || strings.Contains(err.Error(), "ALTER ROLE") ||
 		strings.Contains(err.Error(), "doorlist setup") || strings.Contains(err.Error(), "IDENTITY") {
 		t.Errorf("following this would change the application's results: %v", err)
 	}

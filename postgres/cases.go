@@ -9,8 +9,8 @@ import (
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// A caseTable is the server's lower(), by which citext compares. It depends on
-// the database's locale and on the server's libraries, so it is read, not assumed.
+// A caseTable is the server's lower(), by which citext compares too. It depends on
+// a collation and on the server's libraries, so it is read, not assumed.
 type caseTable struct {
 	server *server
 	ascii  [utf8.RuneSelf]string
@@ -21,30 +21,32 @@ type caseTable struct {
 	dottedI bool
 }
 
-// learnCitext reads the server's table once, since that takes it some 50 ms.
-func (db *DB) learnCitext(ctx context.Context, k *keyType) error {
-	cases := db.cases.Load()
+// learnCases reads the server's table once for each collation, since that takes it some 50 ms.
+func (db *DB) learnCases(ctx context.Context, p *keyPart, collation string) error {
+	known, _ := db.cases.Load(collation)
+	cases, _ := known.(*caseTable)
 	if on := db.server.Load(); cases == nil || cases.server != on {
 		cases = &caseTable{server: on, other: map[rune]string{}}
-		if err := cases.read(ctx, db); err != nil {
-			return fmt.Errorf("reading how citext folds case: %w", err)
+		if err := cases.read(ctx, db, collation); err != nil {
+			return fmt.Errorf("reading how the server folds case: %w", err)
 		}
-		db.cases.Store(cases)
+		db.cases.Store(collation, cases)
 	}
 	if cases.dottedI {
-		k.leaveToServer("in the database's locale the lower case of a letter depends on the accents after it")
+		p.leaveToServer("in its locale the lower case of a letter depends on the accents after it")
 	} else {
-		k.identify, k.exact = cases.identify, cases.isLower
+		p.Identify, p.Exact, p.Fingerprint = cases.identify, cases.isLower, "lower "+collation
 	}
 	return nil
 }
 
-func (c *caseTable) read(ctx context.Context, db *DB) error {
+func (c *caseTable) read(ctx context.Context, db *DB, collation string) error {
 	// Beside Σ, Unicode's SpecialCasing.txt has rules that look at a letter's
 	// neighbours only for Turkish, Azeri and Lithuanian, all of which affect I.
 	err := db.control.QueryRowContext(ctx, `
-		SELECT lower(U&'A\03A3') <> lower('A') || lower(U&'\03A3'),
-			lower(U&'I\0307') <> lower('I') || U&'\0307' OR lower(U&'I\0300') <> lower('I') || U&'\0300'`,
+		SELECT lower(a || sigma) <> lower(a) || lower(sigma),
+			lower(i || U&'\0307') <> lower(i) || U&'\0307' OR lower(i || U&'\0300') <> lower(i) || U&'\0300'
+		FROM (SELECT 'A'::text COLLATE `+collation+`, 'I'::text COLLATE `+collation+`, U&'\03A3'::text COLLATE `+collation+`) letters(a, i, sigma)`,
 	).Scan(&c.finalSigma, &c.dottedI)
 	if err != nil || c.dottedI {
 		return err
@@ -56,8 +58,8 @@ func (c *caseTable) read(ctx context.Context, db *DB) error {
 	}
 	// Letters that have case all lie in the first two planes.
 	mappings, err := sqldb.Collect(ctx, db.control, func(m *mapping) []any { return []any{&m.from, &m.to} }, `
-		SELECT c, lower(chr(c)) FROM generate_series(1, x'1FFFF'::int) c
-		WHERE CASE WHEN c NOT BETWEEN x'D800'::int AND x'DFFF'::int THEN c < 128 OR lower(chr(c)) <> chr(c) END`)
+		SELECT c, lower(chr(c) COLLATE `+collation+`) FROM generate_series(1, x'1FFFF'::int) c
+		WHERE CASE WHEN c NOT BETWEEN x'D800'::int AND x'DFFF'::int THEN c < 128 OR lower(chr(c) COLLATE `+collation+`) <> chr(c) END`)
 	for _, m := range mappings {
 		if m.from < utf8.RuneSelf {
 			c.ascii[m.from] = m.to
