@@ -119,6 +119,9 @@ type Config[K Key, V any] struct {
 	// return promptly, and must not close the guard.
 	OnAlert func(Alert)
 
+	// Tracer records waits for the barrier, and loads: see package otel.
+	Tracer Tracer
+
 	// Logger receives changes of state and alerts. The default is [slog.Default].
 	Logger *slog.Logger
 }

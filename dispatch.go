@@ -40,6 +40,7 @@ func (x *fetcher[K, V]) takeOff(ctx context.Context, waiters []waiter[K, V]) {
 		}
 	}
 	x.board.Unlock()
+	traceFlights(waiters)
 	_, hasDeadline := ctx.Deadline()
 	x.dispatch(started, !hasDeadline)
 }

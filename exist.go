@@ -36,7 +36,7 @@ func (g *Guard[K, V]) MayExistMany(ctx context.Context, keys []K, maybe []bool) 
 
 	rejected, invalid := e.screen(keys, maybe, true, confirmed)
 	if rejected > 0 && !confirmed {
-		rejected, invalid = e.screen(keys, maybe, g.db.barriers.Pass(ctx), true)
+		rejected, invalid = e.screen(keys, maybe, g.passBarrier(ctx), true)
 	}
 	for i, found := range e.askFilter(ctx, keys) {
 		if !found {

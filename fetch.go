@@ -52,6 +52,7 @@ type waiter[K Key, V any] struct {
 	deferred bool          // there was no room: it boards when the lookup's other flights have landed
 	late     bool          // the flight may have read before the lookup began
 	retried  bool
+	trace    *tracedWait // or nil
 }
 
 func (x *fetcher[K, V]) fetch(ctx context.Context, keys []K) []answer[K, V] {
@@ -70,6 +71,7 @@ func (x *fetcher[K, V]) fetch(ctx context.Context, keys []K) []answer[K, V] {
 		}
 		waiters = append(waiters, w)
 	}
+	defer endWait(x.traceWait(ctx, waiters), answers)
 	if place := enterPlace(ctx, e.guard.db); place != nil {
 		defer place.leave()
 		x.fetchInPlace(ctx, waiters)

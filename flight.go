@@ -26,6 +26,7 @@ type flight[K Key, V any] struct {
 	waiters  atomic.Int32  // who have not given up; negative once the flight is abandoned
 	lease    Lease         // the right to fill the shared cache, if any
 	waited   time.Duration // for the load of another process
+	trace    flightTrace
 
 	done  chan struct{} // closed once the fields below, and the entry, are set
 	err   error

@@ -140,7 +140,10 @@ func (g *Guard[K, V]) Sync(ctx context.Context) error {
 		e.cache.dropValues(false)
 		return nil
 	}
-	if err := g.db.barriers.Wait(ctx); err != nil {
+	span := g.traceBarrier(ctx)
+	err := g.db.barriers.Wait(ctx)
+	endBarrier(ctx, span, err == nil)
+	if err != nil {
 		return fmt.Errorf("catch up with the feed: %w", err)
 	}
 	if e := g.epoch.Load(); e.lost() != nil {

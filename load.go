@@ -117,7 +117,7 @@ func (l *loader[K, V]) query(ctx context.Context, e *epoch[K, V], part []*flight
 		f.sent.Store(true)
 		f.asOf, keys[i] = asOf, f.entry.Key
 	}
-	rows, err := l.call(ctx, keys)
+	rows, err := l.callTraced(ctx, e.table.Name, part, keys)
 	switch {
 	case err == nil:
 		if size := l.batchSize(); len(part) == size { // try a few more next time

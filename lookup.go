@@ -73,7 +73,7 @@ func (g *Guard[K, V]) lookup(ctx context.Context, key K) answer[K, V] {
 	// A change may be on its way through the feed: wait for it, and look again.
 	if g.needsBarrier(a) && !confirmed {
 		a = answer[K, V]{}
-		if g.db.barriers.Pass(ctx) {
+		if g.passBarrier(ctx) {
 			a = e.recall(key, now, true)
 		}
 	}
@@ -146,7 +146,7 @@ func (g *Guard[K, V]) lookupMany(ctx context.Context, x *fetcher[K, V], keys []K
 		}
 		try(i)
 	}
-	if confirmed = len(doubted) == 0 || g.db.barriers.Pass(ctx); !confirmed {
+	if confirmed = len(doubted) == 0 || g.passBarrier(ctx); !confirmed {
 		misses, doubted = append(misses, doubted...), nil
 	}
 	for _, i := range doubted {
@@ -167,7 +167,7 @@ func (g *Guard[K, V]) lookupMany(ctx context.Context, x *fetcher[K, V], keys []K
 // confirm reports whether the feed has delivered all that a rejection must
 // reflect, and waits for the barrier if need be.
 func (g *Guard[K, V]) confirm(ctx context.Context) bool {
-	return g.withinMaxLag(g.db.now()) || g.db.barriers.Pass(ctx)
+	return g.withinMaxLag(g.db.now()) || g.passBarrier(ctx)
 }
 
 // withinMaxLag reports whether a recent barrier may stand in for a lookup's

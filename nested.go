@@ -72,6 +72,7 @@ func (x *fetcher[K, V]) fetchInPlace(ctx context.Context, waiters []waiter[K, V]
 				batch = append(batch, w.flight)
 			}
 		}
+		traceFlights(part)
 		x.loader.load(ctx, x.e, batch, x.landLoaded)
 		x.collect(ctx, part) // none is late, so none tries again
 	}
