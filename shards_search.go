@@ -212,7 +212,7 @@ func (x *search[K, V]) passBarriers(ctx context.Context) {
 
 func (x *search[K, V]) passBarrier(ctx context.Context, db int) {
 	if feed := &x.feeds[db]; !feed.recent && !feed.failed {
-		feed.failed = !x.strictest[db].db.barriers.Pass(ctx)
+		feed.failed = !x.strictest[db].passBarrier(ctx)
 	}
 }
 

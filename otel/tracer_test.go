@@ -12,6 +12,9 @@ import (
 
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 func TestLoadIsLinkedToEachCallerThatWaited(t *testing.T) {
@@ -175,4 +178,25 @@ func TestNoSpanHoldsAKey(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestShardsAreTraced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := live(t)
+		shards, err := doorlist.NewShards(f.guard(faketable.Integers(0)), f.Guard)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, caller := f.request()
+		shards.Lookup(ctx, "5000")
+		for _, span := range f.spans("doorlist.barrier", 2) { // one for each database
+			if !span.Parent.Equal(caller) {
+				t.Errorf("a barrier has the parent %v", span.Parent)
+			}
+		}
+		shards.Lookup(ctx, "7")
+		if load := f.spans("doorlist.load", 1)[0]; !linksExactly(load, caller) {
+			t.Errorf("the load links to %v", load.Links)
+		}
+	})
 }
