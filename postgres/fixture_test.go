@@ -235,11 +235,15 @@ func (f *fixture) follow(table, key string) *recorder {
 }
 
 func (f *fixture) tryFollow(table, key string) (*recorder, error) {
+	return f.tryFollowLookup(doorlist.Lookup{Table: table, Key: key})
+}
+
+func (f *fixture) tryFollowLookup(lookup doorlist.Lookup) (*recorder, error) {
 	var r *recorder
 	var err error
 	for {
 		r = &recorder{}
-		if r.Subscription, err = Table[string](f.db, table, key).Follow(f.ctx, r); err == nil {
+		if r.Subscription, err = (source{f.db, lookup}).Follow(f.ctx, r); err == nil {
 			break
 		}
 		if !errors.Is(err, errWaiting) || wait.Sleep(f.ctx, 5*time.Millisecond) != nil {

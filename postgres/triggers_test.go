@@ -3,7 +3,6 @@ package postgres
 import (
 	"errors"
 	"fmt"
-	"os"
 	"testing"
 )
 
@@ -176,9 +175,7 @@ func TestTriggersFollowWhatTheLogCannot(t *testing.T) {
 func TestChangeTableFormat1(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, viaTriggers)
-	golden, err := os.ReadFile("testdata/triggers-format-1.sql")
-	f.ok(err)
-	f.exec(string(golden))
+	f.install("triggers-format-1.sql")
 	r := f.follow("t", "")
 	f.exec("INSERT INTO t VALUES (1)")
 	f.expect(r, "+1")
