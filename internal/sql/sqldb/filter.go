@@ -2,6 +2,8 @@ package sqldb
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/rowfilter"
@@ -35,5 +37,11 @@ func (s Schema) predicate(i Index) (rowfilter.Filter, bool) {
 // HoldsAll reports whether the index holds every row that has a key and passes the filter.
 func (s Schema) HoldsAll(i Index, key []string, filter rowfilter.Filter) bool {
 	predicate, ok := s.predicate(i)
-	return ok && filter.Implies(predicate, key)
+	notNull := slices.Clone(key)
+	for _, part := range key {
+		if column, isLowered := strings.CutPrefix(part, "lower("); isLowered && !slices.Contains(s.Columns, part) {
+			notNull = append(notNull, strings.TrimSuffix(column, ")"))
+		}
+	}
+	return ok && filter.Implies(predicate, notNull)
 }

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 
 // An Index is one that can find a table's rows.
 type Index struct {
-	// Columns are in the index's order. One may be an expression that the source
+	// Columns, at least one, are in the index's order. One may be an expression that the source
 	// takes as a part of a key, such as lower(email).
 	Columns []string
 	Unique  bool
@@ -115,6 +116,8 @@ func (s Schema) Paging(key []string) []string {
 	return key
 }
 
+var shellWord = regexp.MustCompile(`^[\w.:+]+$`)
+
 func (s Schema) advice(key string) string {
 	var keys []string
 	for _, i := range s.uniqueIndexes() {
@@ -124,7 +127,11 @@ func (s Schema) advice(key string) string {
 			keys = append(keys, name+" where "+predicate.String())
 		}
 	}
-	list := fmt.Sprintf("guard it as a list (--list %s:%s, or List in Go), which serves a key that is unique in practice too", s.Table, key)
+	flag := s.Table + ":" + key
+	if !shellWord.MatchString(flag) {
+		flag = ShellQuote(flag)
+	}
+	list := fmt.Sprintf("guard it as a list (--list %s, or List in Go), which serves a key that is unique in practice too", flag)
 	if len(keys) == 0 {
 		return list
 	}

@@ -3,6 +3,8 @@ package sqldb
 import (
 	"encoding/json"
 	"math"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,15 +65,27 @@ func FuzzAppendString(f *testing.F) {
 	})
 }
 
+// allocated counts bytes, to which the runtime's own small allocations add next to nothing.
+func allocated(do func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	do()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
 func TestAWideValueIsCopiedOnce(t *testing.T) {
-	wide := strings.Repeat("a \"line\"\n", 1<<16)
+	wide := strings.Repeat("a \"line\"\n", 1<<17)
 	for format, value := range map[Format]any{Native: wide, Text: []byte(wide), Binary: []byte(wide)} {
-		copies := testing.AllocsPerRun(1, func() {
-			object, _ := appendJSON(nil, format, value)
-			_, _ = appendJSON(object, Native, int64(1))
+		var object []byte
+		got := allocated(func() {
+			object, _ = appendJSON(nil, format, value)
+			object, _ = appendJSON(object, Native, int64(1))
 		})
-		if copies > 2 { // the race detector makes slices.Grow allocate twice
-			t.Errorf("format %d: %v allocations", format, copies)
+		// The race detector makes slices.Grow allocate twice.
+		once := allocated(func() { object = slices.Grow([]byte(nil), len(object)) })
+		if got > once+uint64(len(wide))/2 {
+			t.Errorf("format %d: %d bytes were allocated, where one copy takes %d", format, got, once)
 		}
 	}
 }
