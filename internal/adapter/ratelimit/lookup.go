@@ -26,14 +26,21 @@ func (l *Limiter) refuse(keys int, wait time.Duration) error {
 	return &Error{RetryAfter: (wait + time.Second - 1).Truncate(time.Second)}
 }
 
+// A Guard is the methods of a [doorlist.Guard] that look up a batch.
+type Guard[K, V any] interface {
+	Knows(key K) bool
+	LookupMany(ctx context.Context, keys []K, results []doorlist.Result[V])
+	ExistsMany(ctx context.Context, keys []K, results []doorlist.Result[struct{}])
+}
+
 // LookupMany is g.LookupMany under client's limit. Each key that is refused
 // gets an [*Error] as its result.
-func LookupMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g *doorlist.Guard[K, V], keys []K, results []doorlist.Result[V]) {
+func LookupMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g Guard[K, V], keys []K, results []doorlist.Result[V]) {
 	limitMany(ctx, l, client, g.Knows, g.LookupMany, keys, results)
 }
 
 // ExistsMany is [LookupMany] for g.ExistsMany.
-func ExistsMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g *doorlist.Guard[K, V], keys []K, results []doorlist.Result[struct{}]) {
+func ExistsMany[K doorlist.Key, V any](ctx context.Context, l *Limiter, client netip.Addr, g Guard[K, V], keys []K, results []doorlist.Result[struct{}]) {
 	limitMany(ctx, l, client, g.Knows, g.ExistsMany, keys, results)
 }
 

@@ -31,6 +31,7 @@ each table's key. It takes the flags of serve, and checks them as serve does. Th
 exit status is 1 if there is a problem, and 0 if there are only warnings.`,
 		Example: `  doorlist doctor --db mysql://app:secret@localhost/shop --table products
   doorlist doctor --db postgres://app:secret@localhost/shop --table users:email --feed triggers
+  doorlist doctor --db sqlite:shop.db --table items:tenant_id+sku --list orders:customer_id
   doorlist doctor --config doorlist.yaml --redis redis://localhost`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return doctor(cmd) },
@@ -41,25 +42,25 @@ exit status is 1 if there is a problem, and 0 if there are only warnings.`,
 
 func doctor(cmd *cobra.Command) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	c, db, err := openTables(cmd)
+	c, err := loadTables(cmd)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-
 	problems := 0
 	if err := cmp.Or(c.RequireService(), server.Check(c)); err != nil {
 		problems += printFindings(out, "Settings", []setup.Finding{{Check: "serve would not start", Severity: setup.Problem, Detail: err.Error()}})
 	}
-	for _, t := range c.Tables {
-		title := fmt.Sprintf("Table %q", t.Name)
-		if t.Key != "" {
-			title += fmt.Sprintf(", by %q", t.Key)
+	databases := c.Databases()
+	for _, d := range databases {
+		n, err := checkDatabase(ctx, out, c, d)
+		if problems += n; err == nil {
+			continue
+		} else if len(databases) == 1 {
+			return err
 		}
-		problems += printFindings(out, title, checkTable(ctx, c, db, t))
-	}
-	if findings := server.SuggestFleet(ctx, c, db); len(findings) > 0 {
-		printFindings(out, "Other processes", findings)
+		for _, shard := range d.Shards {
+			problems += printFindings(out, titleOf(shard), []setup.Finding{{Check: "database", Severity: setup.Problem, Detail: err.Error()}})
+		}
 	}
 	if c.Redis != "" {
 		client, err := redisurl.Open(c.Redis)
@@ -79,16 +80,53 @@ func doctor(cmd *cobra.Command) error {
 	return fmt.Errorf("found %d problems", problems)
 }
 
-// checkTable turns an error into a finding, so that the other tables are still checked.
-func checkTable(ctx context.Context, c config.Config, db *database.DB, t config.TableSettings) []setup.Finding {
-	findings, err := db.Check(ctx, t.Name, t.Key)
+// checkDatabase prints the findings for each shard in d, unless it cannot open it.
+func checkDatabase(ctx context.Context, out io.Writer, c config.Config, d config.Database) (problems int, err error) {
+	db, err := c.Open(ctx, d.Target)
+	if err != nil {
+		return 0, err
+	}
+	defer db.Close()
+	for _, shard := range d.Shards {
+		problems += printFindings(out, titleOf(shard), checkShard(ctx, c, db, shard))
+	}
+	if findings := server.SuggestFleet(ctx, c, d.Feed, db); len(findings) > 0 {
+		printFindings(out, "Other processes on "+db.Name(), findings)
+	}
+	return problems, nil
+}
+
+// titleOf describes a shard's lookup, on one line.
+func titleOf(shard config.Shard) string {
+	t := shard.Table
+	title := fmt.Sprintf("Table %q", t.Name)
+	if shard.Name != "" {
+		title += fmt.Sprintf(", shard %q", shard.Name)
+	}
+	if t.Many {
+		title += fmt.Sprintf(", listed by %q", t.Key)
+	} else if t.Key != "" {
+		title += fmt.Sprintf(", by %q", t.Key)
+	}
+	if t.Where != "" {
+		title += fmt.Sprintf(", where %q", t.Where)
+	}
+	if t.ServedName() != t.Name {
+		title += fmt.Sprintf(", served as %q", t.ServedName())
+	}
+	return title
+}
+
+// checkShard turns an error into a finding, so that the other tables are still checked.
+func checkShard(ctx context.Context, c config.Config, db *database.DB, shard config.Shard) []setup.Finding {
+	findings, err := db.CheckLookup(ctx, shard.Lookup)
 	if err != nil {
 		return append(findings, setup.Finding{Check: "table", Severity: setup.Problem, Detail: err.Error()})
 	}
 	if c.Fleet {
 		excuseMember(findings)
 	}
-	err = server.CheckTable(ctx, c, db, t)
+	err = server.CheckShard(ctx, c, db, shard)
 	if _, wrongColumn := errors.AsType[*doorlist.ColumnError](err); wrongColumn {
 		return append(findings, setup.Finding{Check: "columns", Severity: setup.Problem, Detail: err.Error()})
 	}

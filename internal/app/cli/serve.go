@@ -25,6 +25,7 @@ Each flag has a variable: --db is DOORLIST_DB, which keeps the password out of
 the process list. A flag overrides its variable, and both override --config.`,
 		Example: `  doorlist serve --db mysql://app:secret@localhost/shop --table products --columns name,price
   doorlist serve --db sqlite:shop.db --table products --table users:email --columns 'products.*'
+  doorlist serve --db sqlite:shop.db --table items:tenant_id+sku --list orders:customer_id --columns '*'
   doorlist serve --config doorlist.yaml
   doorlist serve --config doorlist.yaml --redis redis://localhost --fleet
   DOORLIST_TOKEN=$(openssl rand -hex 32) doorlist serve --config doorlist.yaml --http :8380

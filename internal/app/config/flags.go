@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-
-	"github.com/doorlist-go/doorlist/internal/app/database"
 )
 
 // flags returns every flag, each bound to its field of c.
@@ -21,11 +19,12 @@ func (c *Config) flags() *pflag.FlagSet {
 
 	f.String("config", "", "YAML `file` with these settings and those of each table")
 	text(&c.DB, "db", "database `URL`: mysql://user:password@host:port/db, postgres://... or sqlite:PATH")
-	f.StringArrayVar(&c.tableSpecs, "table", nil, "table, as `NAME[:KEY]`; KEY defaults to the primary key (repeatable)")
+	f.StringArrayVar(&c.tableSpecs, "table", nil, "table, as `NAME[:KEY]`; KEY is a column or a+b, by default the primary key (repeatable)")
+	f.StringArrayVar(&c.listSpecs, "list", nil, "table, as `NAME:KEY`, whose rows that share a KEY are served as a list (repeatable)")
 	text(&c.Feed, "feed", "how changes are followed, `log|triggers` (default log; SQLite has triggers only)")
 	f.StringArrayVar(&c.columnSpecs, "columns", nil, "`list` of columns to serve besides the key: name,price or products.name or '*'")
 	f.BoolVar(&c.Fresh, "fresh", c.Fresh, "never serve a stale row: rows wait for the barrier too, as absent keys do")
-	f.IntVar(&c.MaxConnections, "max-connections", c.MaxConnections, "most `connections` to open to the database, at least 5 (default 12)")
+	f.IntVar(&c.MaxConnections, "max-connections", c.MaxConnections, "most `connections` to open to each database, at least 5 (default 12)")
 	f.IntVar(&c.BarrierRate, "barrier-rate", c.BarrierRate, "ceiling on the barrier `queries` of one second (default 500 in a flood, more for callers that loop)")
 	f.Var(&c.CacheSize, "cache-size", "memory for each table's cached rows")
 	text(&c.Redis, "redis", "`URL` of a Redis that several servers share as a cache")
@@ -94,6 +93,7 @@ func Load(given *pflag.FlagSet) (Config, error) {
 	}
 	c.tableHint = cmp.Or(c.tableHint, hintInFlags(given))
 	c.selectTables()
+	nameByKeys(c.Tables)
 	if err := c.assignColumns(); err != nil {
 		return c, err
 	}
@@ -116,7 +116,7 @@ func arguments(f *pflag.Flag) (values []string, origin string) {
 	switch value := os.Getenv(variable); {
 	case value == "":
 		return nil, ""
-	case f.Name == "table": // a variable cannot be repeated
+	case f.Name == "table", f.Name == "list": // a variable cannot be repeated
 		return splitList(value), variable
 	default:
 		return []string{value}, variable
@@ -125,60 +125,6 @@ func arguments(f *pflag.Flag) (values []string, origin string) {
 
 func variableOf(flag string) string {
 	return "DOORLIST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-// selectTables makes --table the list of tables. One that the file also names
-// keeps its settings.
-func (c *Config) selectTables() {
-	if len(c.tableSpecs) == 0 {
-		return
-	}
-	inFile := c.Tables
-	c.Tables = nil
-	for _, spec := range c.tableSpecs {
-		name, key := database.SplitTable(spec)
-		table := TableSettings{Name: name}
-		if i := slices.IndexFunc(inFile, func(t TableSettings) bool { return t.ServedName() == name }); i >= 0 {
-			table = inFile[i]
-		}
-		if key != "" {
-			table.Key = key
-		}
-		c.Tables = append(c.Tables, table)
-	}
-}
-
-// assignColumns gives each column of --columns to the table that it names, or
-// else to all. They replace the columns that the file gives those tables.
-func (c *Config) assignColumns() error {
-	specs := splitList(strings.Join(c.columnSpecs, ","))
-	if len(specs) > 0 && len(c.Tables) == 0 {
-		return errors.New("--columns needs a table: add --table NAME")
-	}
-	columns := make([][]string, len(c.Tables))
-	for _, spec := range specs {
-		owner := "" // the longest match, since a table's name may hold a dot too
-		for _, t := range c.Tables {
-			if prefix := t.ServedName() + "."; strings.HasPrefix(spec, prefix) && len(prefix) > len(owner) {
-				owner = prefix
-			}
-		}
-		for i, t := range c.Tables {
-			if owner == "" || owner == t.ServedName()+"." {
-				columns[i] = append(columns[i], spec[len(owner):])
-			}
-		}
-	}
-	for i := range c.Tables {
-		t := &c.Tables[i]
-		if columns[i] != nil {
-			t.Columns = columns[i]
-		}
-		if slices.Contains(t.Columns, "*") {
-			t.Columns = []string{"*"}
-		}
-	}
-	return nil
 }
 
 func splitList(list string) (items []string) {

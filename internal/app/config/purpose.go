@@ -12,7 +12,7 @@ import (
 
 // tableSettings mean nothing without tables.
 func tableSettings() []string {
-	return []string{"db", "table", "tables", "columns", "feed", "fresh", "fleet", "max-connections", "barrier-rate"}
+	return []string{"db", "table", "list", "tables", "columns", "feed", "fresh", "fleet", "max-connections", "barrier-rate"}
 }
 
 // RequireService returns an error unless c gives "doorlist serve" something to
@@ -60,7 +60,7 @@ func hintInFlags(given *pflag.FlagSet) string {
 			return origin
 		}
 	}
-	for _, name := range []string{"config", "db", "table"} {
+	for _, name := range []string{"config", "db", "table", "list"} {
 		if value, set := os.LookupEnv(variableOf(name)); set && value == "" {
 			return "the empty " + variableOf(name)
 		}

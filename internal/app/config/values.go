@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,6 +63,25 @@ func (n *Integer) UnmarshalYAML(node *yaml.Node) error {
 		*n = Integer(parsed)
 		return nil
 	})
+}
+
+// A Key is its columns, joined by "+". The file may also give them as a list.
+type Key string
+
+// UnmarshalYAML reads a Key.
+func (k *Key) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.SequenceNode {
+		return node.Decode((*string)(k))
+	}
+	var columns []string
+	if err := node.Decode(&columns); err != nil {
+		return err
+	}
+	if len(columns) == 0 || len(columns) < len(node.Content) || slices.Contains(columns, "") {
+		return fmt.Errorf("line %d: a key is a column, or a list of them such as [tenant_id, sku]", node.Line)
+	}
+	*k = Key(strings.Join(columns, "+"))
+	return nil
 }
 
 // A Size is a number of bytes, written with a unit: 512MiB, 2GB.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
@@ -32,6 +31,8 @@ type Conn interface {
 	SQL() *sql.DB
 	Check(ctx context.Context, table, key string) ([]setup.Finding, error)
 	PlanSetup(ctx context.Context, table, key string) (setup.Plan, error)
+	CheckLookup(ctx context.Context, lookup doorlist.Lookup) ([]setup.Finding, error)
+	PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error)
 	PlanRemoval(ctx context.Context, table, key string) (setup.Plan, error)
 	Apply(ctx context.Context, plan setup.Plan) error
 	JSONLoader(ctx context.Context, table, key string, columns []string) (doorlist.LoadFunc[string, json.RawMessage], error)
@@ -42,14 +43,29 @@ type Conn interface {
 // A DB is an open database of any kind.
 type DB struct {
 	Conn
-	// Table returns the source of a table, looked up by keys as text.
-	Table func(name, key string) tables.Source
+	root  doorlist.Relational // names no table, and makes the sources of those that do
+	fleet *fleet.Fleet        // or nil
 }
 
-// InFleet returns the same database, with tables that are followed through f.
-func (db *DB) InFleet(f *fleet.Fleet) *DB {
-	return &DB{db.Conn, func(name, key string) tables.Source { return fleet.Table(f, db.Table(name, key)).(tables.Source) }}
+// Source returns that of a lookup, by keys as text.
+func (db *DB) Source(lookup doorlist.Lookup) tables.Source {
+	source := db.root.Sibling(doorlist.Address{Lookup: lookup})
+	if db.fleet != nil {
+		source = fleet.Table(db.fleet, source)
+	}
+	return source.(tables.Source)
 }
+
+// Table is [DB.Source] for a unique key.
+func (db *DB) Table(name, key string) tables.Source {
+	return db.Source(doorlist.Lookup{Table: name, Key: key})
+}
+
+// Name returns the database's kind and name, with no account or password.
+func (db *DB) Name() string { return db.root.Address().Database }
+
+// InFleet returns the same database, with tables that are followed through f.
+func (db *DB) InFleet(f *fleet.Fleet) *DB { return &DB{db.Conn, db.root, f} }
 
 // Terminate returns a statement as the database's own command-line client takes it.
 func (db *DB) Terminate(statement string) string {
@@ -67,23 +83,19 @@ func Open(ctx context.Context, url string, feed FeedKind) (*DB, error) {
 
 // OpenWithLimits is [Open] with other limits than the default.
 func OpenWithLimits(ctx context.Context, url string, feed FeedKind, limits doorlist.Limits) (*DB, error) {
+	if err := (Target{url, feed}).Validate(); err != nil {
+		return nil, err
+	}
 	switch kindOf(url) {
 	case "mysql":
 		conn, err := mysql.Open(ctx, url, append(optionIf(feed == Triggers, mysql.WithTriggers()), mysql.WithLimits(limits))...)
 		return wrap(conn, err, mysql.Table[string])
 	case "postgres":
 		conn, err := postgres.Open(ctx, url, append(optionIf(feed == Triggers, postgres.WithTriggers()), postgres.WithLimits(limits))...)
-		return wrap(conn, err, func(db *postgres.DB, name, key string) doorlist.Source[string] {
-			return postgres.Table[string](db, name, key)
-		})
-	case "sqlite":
-		if feed == Log {
-			return nil, errors.New("SQLite has no log that can be followed: leave out --feed log")
-		}
-		conn, err := sqlite.Open(ctx, url, sqlite.WithLimits(limits))
-		return wrap(conn, err, sqlite.Table[string])
+		return wrap(conn, err, postgres.Table[string])
 	}
-	return nil, errors.New("the database URL must be mysql://user:password@host:port/database, postgres://user:password@host:port/database or sqlite:PATH")
+	conn, err := sqlite.Open(ctx, url, sqlite.WithLimits(limits))
+	return wrap(conn, err, sqlite.Table[string])
 }
 
 func optionIf[O any](wanted bool, option O) []O {
@@ -93,11 +105,11 @@ func optionIf[O any](wanted bool, option O) []O {
 	return nil
 }
 
-func wrap[C Conn](conn C, err error, table func(conn C, name, key string) doorlist.Source[string]) (*DB, error) {
+func wrap[C Conn](conn C, err error, table func(conn C, name string, key ...string) doorlist.Source[string]) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{conn, func(name, key string) tables.Source { return table(conn, name, key).(tables.Source) }}, nil
+	return &DB{Conn: conn, root: table(conn, "").(doorlist.Relational)}, nil
 }
 
 // SplitTable splits NAME[:KEY] at its last colon. A name that holds a colon is

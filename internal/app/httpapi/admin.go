@@ -16,10 +16,15 @@ func rebuild(w http.ResponseWriter, r *http.Request, table *tables.Served) {
 }
 
 func invalidate(w http.ResponseWriter, r *http.Request, table *tables.Served) {
-	if keys, ok := queryKeys(w, r); ok {
-		table.Guard.Invalidate(keys...)
-		w.WriteHeader(http.StatusNoContent)
+	keys, ok := queryKeys(w, r)
+	if !ok {
+		return
 	}
+	if err := table.Guard.Invalidate(keys...); err != nil {
+		failLookup(w, err)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
 }
 
 func (h *handler) flood(w http.ResponseWriter, _ *http.Request, table *tables.Served) {

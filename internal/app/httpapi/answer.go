@@ -23,6 +23,8 @@ func classify(h http.Header, err error) (int, Problem) {
 		return http.StatusNotFound, Problem{"not_found", "no such row"}
 	case errors.Is(err, doorlist.ErrInvalidKey):
 		return http.StatusBadRequest, Problem{"invalid_key", err.Error()}
+	case errors.Is(err, doorlist.ErrTooManyRows):
+		return http.StatusUnprocessableEntity, Problem{"too_many_rows", err.Error()}
 	}
 	if limited, ok := errors.AsType[*ratelimit.Error](err); ok {
 		limited.SetRetryAfter(h)

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -40,8 +41,15 @@ func newMetrics(config Config) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(lookups, m.batches, refused,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	anySharded := slices.ContainsFunc(config.Tables.All(), (*tables.Served).Sharded)
 	for _, table := range config.Tables.All() {
-		registry.MustRegister(prom.NewCollector(table.Guard, table.Name))
+		for _, shard := range table.Shards {
+			labels := prometheus.Labels{}
+			if anySharded { // a metric has the same labels for every table
+				labels["shard"] = shard.Name
+			}
+			prometheus.WrapRegistererWith(labels, registry).MustRegister(prom.NewCollector(shard, table.Name))
+		}
 		m.lookups[table] = new([doorlist.Tiers]prometheus.Observer)
 		for tier := range doorlist.Tier(doorlist.Tiers) {
 			m.lookups[table][tier] = lookups.WithLabelValues(table.Name, tier.String())

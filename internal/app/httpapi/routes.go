@@ -1,10 +1,10 @@
 package httpapi
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
@@ -53,39 +53,30 @@ func newHandler(config Config) *handler {
 // ServeHTTP routes the lookup of a key by itself, because a [http.ServeMux]
 // would redirect keys such as "a//b" and "..", to another key.
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	serve := h.row
-	name, key, ok := splitKeyPath(r.URL, "rows/")
-	if !ok {
-		serve = h.exists
-		name, key, ok = splitKeyPath(r.URL, "exists/")
-	}
+	path, ok := splitKeyPath(r.URL)
 	if !ok {
 		h.mux.ServeHTTP(w, r)
 		return
 	}
-	if allowMethod(w, r, http.MethodGet) && h.admit(w, r, access.Reader) {
-		if table := h.find(w, name); table != nil {
-			serve(w, r, table, key)
-		}
+	if !allowMethod(w, r, http.MethodGet) || !h.admit(w, r, access.Reader) {
+		return
 	}
-}
-
-// splitKeyPath reads /v1/tables/TABLE/, then route, then a key, which is all the rest.
-func splitKeyPath(u *url.URL, route string) (table, key string, ok bool) {
-	path, escaped := u.Path, u.RawPath != "" // only then can it hold an escaped slash
-	if escaped {
-		path = u.RawPath
+	table := h.find(w, path.unescape(path.table))
+	if table == nil {
+		return
 	}
-	if path, ok = strings.CutPrefix(path, "/v1/tables/"); !ok {
-		return "", "", false
+	switch key, err := path.key(table.KeyParts()); {
+	case errors.Is(err, errUnstarted) && path.route == existsRoute:
+		writeMayExist(w)
+	case errors.Is(err, errUnstarted):
+		failLookup(w, errors.New(cmp.Or(table.Guard.Stats().Reason, err.Error())))
+	case err != nil:
+		failLookup(w, err)
+	case path.route == existsRoute:
+		h.exists(w, r, table, key)
+	default:
+		h.row(w, r, table, key)
 	}
-	table, path, _ = strings.Cut(path, "/")
-	if key, ok = strings.CutPrefix(path, route); ok && escaped {
-		// The server has unescaped the whole path once, so its parts are valid.
-		table, _ = url.PathUnescape(table)
-		key, _ = url.PathUnescape(key)
-	}
-	return table, key, ok
 }
 
 func (h *handler) route(method, path string, role access.Role, serve http.HandlerFunc) {

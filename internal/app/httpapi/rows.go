@@ -64,13 +64,17 @@ func (h *handler) exists(w http.ResponseWriter, r *http.Request, table *tables.S
 	case err != nil:
 		failLookup(w, err)
 	case maybe[0]:
-		writeJSON(w, http.StatusOK, struct {
-			MayExist bool `json:"may_exist"`
-		}{true})
+		writeMayExist(w)
 	default:
 		w.Header()[TierHeader] = h.tierValues[doorlist.TierFilter]
 		failLookup(w, doorlist.ErrNotFound)
 	}
+}
+
+func writeMayExist(w http.ResponseWriter) {
+	writeJSON(w, http.StatusOK, struct {
+		MayExist bool `json:"may_exist"`
+	}{true})
 }
 
 func (h *handler) newBatch(r *http.Request, table *tables.Served, keys ...string) tables.Batch {
@@ -97,8 +101,8 @@ func wantsFresh(r *http.Request) bool {
 
 // freshen makes the next lookup of keys reflect every commit so far: through
 // the feed if it can catch up, and otherwise by reading the database.
-func freshen(ctx context.Context, guard *tables.Guard, keys ...string) {
+func freshen(ctx context.Context, guard *tables.Router, keys ...string) {
 	if guard.Sync(ctx) != nil && ctx.Err() == nil {
-		guard.Invalidate(keys...)
+		_ = guard.Invalidate(keys...) // a shard that has not started serves nothing
 	}
 }

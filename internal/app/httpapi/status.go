@@ -20,6 +20,8 @@ type Status struct {
 	LagSeconds      float64              `json:"lag_seconds"`
 	SweepAgeSeconds float64              `json:"sweep_age_seconds"`
 	Shared          bool                 `json:"shared"`
+	KeyParts        int                  `json:"key_parts"`
+	Many            bool                 `json:"many"`
 
 	Answers         map[string]uint64 `json:"answers"`
 	Stale           uint64            `json:"stale"`
@@ -36,6 +38,7 @@ type Status struct {
 	Filter   FilterStatus   `json:"filter"`
 	Database DatabaseStatus `json:"database"`
 	Fleet    FleetStatus    `json:"fleet,omitzero"`
+	Shards   []Status       `json:"shards,omitempty"`
 }
 
 // FleetStatus is [doorlist.FleetStats] under names that are stable.
@@ -61,7 +64,7 @@ type FilterStatus struct {
 	MeasuredRate   float64 `json:"measured_rate"`
 }
 
-// DatabaseStatus is what all tables share.
+// DatabaseStatus is what the tables of one database share.
 type DatabaseStatus struct {
 	Barriers        uint64 `json:"barriers"`
 	BarrierFailures uint64 `json:"barrier_failures"`
@@ -71,14 +74,24 @@ type DatabaseStatus struct {
 }
 
 func statusOf(table *tables.Served) Status {
-	s := table.Guard.Stats()
+	status := newStatus(table, table.Name, table.Guard.Stats())
+	status.Aliases = append(status.Aliases, table.Aliases...)
+	if table.Sharded() {
+		for _, shard := range table.Shards {
+			status.Shards = append(status.Shards, newStatus(table, shard.Name, shard.Stats()))
+		}
+	}
+	return status
+}
+
+func newStatus(table *tables.Served, name string, s doorlist.Stats) Status {
 	f, db := s.Filter, s.Database
 	answers := make(map[string]uint64, doorlist.Tiers)
 	for tier, n := range s.Answers {
 		answers[doorlist.Tier(tier).String()] = n
 	}
 	return Status{
-		Name: table.Name, Aliases: append([]string{}, table.Aliases...),
+		Name: name, Aliases: []string{}, KeyParts: table.KeyParts(), Many: table.List,
 		State: s.State.String(), Reason: s.Reason, Ready: s.Ready, Refused: s.Refused,
 		Alerts:     append([]doorlist.AlertKind{}, s.Alerts...),
 		LagSeconds: db.Lag.Seconds(), SweepAgeSeconds: s.SweepAge.Seconds(), Shared: table.Shared,
@@ -130,6 +143,8 @@ func (h *handler) ready(w http.ResponseWriter, _ *http.Request) {
 }
 
 func inFirstScan(table *tables.Served) bool {
-	s := table.Guard.Stats()
-	return !s.Ready && s.State == doorlist.Building
+	return slices.ContainsFunc(table.Shards, func(shard *tables.Shard) bool {
+		s := shard.Stats()
+		return !s.Ready && s.State == doorlist.Building
+	})
 }

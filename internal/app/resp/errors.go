@@ -49,6 +49,8 @@ func describeAs(code string, err error) string {
 		code = "MISCONF "
 	case errors.Is(err, doorlist.ErrInvalidKey):
 		code = "INVALIDKEY "
+	case errors.Is(err, doorlist.ErrTooManyRows):
+		code = "TOOMANYROWS "
 	case errors.Is(err, doorlist.ErrOverloaded):
 		code = "OVERLOADED "
 	case limited:

@@ -43,7 +43,7 @@ func TestSilentConnectionsMakeWay(t *testing.T) {
 	s.dial().script("PING => +PONG")
 	silent.expectClosed()
 
-	if got := s.dial().expectClosed(); got != "-ERR max number of clients reached\r\n" {
+	if got := s.dial().expectClosed(); got != "-UNAVAILABLE max number of clients reached\r\n" {
 		t.Fatalf("got %q", got)
 	}
 	first.script("PING => +PONG")

@@ -135,7 +135,7 @@ func (s *Server) admit(accepted net.Conn) {
 	}
 	if s.closing.Load() || len(s.conns) >= s.limits.connections {
 		if _, secure := accepted.(*tls.Conn); !secure { // which would wait for a handshake
-			_, _ = io.WriteString(accepted, "-ERR max number of clients reached\r\n")
+			_, _ = io.WriteString(accepted, "-"+unavailable+"max number of clients reached\r\n")
 		}
 		cut(accepted)
 		return

@@ -23,7 +23,7 @@ import (
 type shop struct {
 	db       *sqlite.DB
 	tables   *tables.Registry
-	products *tables.Guard
+	products *tables.Router
 	down     atomic.Bool // loads fail
 }
 
@@ -51,9 +51,9 @@ func (s *shop) guard(t *testing.T, name string) *tables.Served {
 	plan, err := s.db.PlanSetup(t.Context(), name, "")
 	must(t, err)
 	must(t, s.db.Apply(t.Context(), plan))
-	table, source := &tables.Served{Name: name}, shopSource{sqlite.Table[string](s.db, name, "").(tables.Source), s}
-	must(t, table.Start(t.Context(), source, tables.Config{Logger: slog.New(slog.DiscardHandler)}, tables.NewMeter()))
-	t.Cleanup(func() { table.Guard.Close() })
+	table, source := tables.New(name, tables.NewMeter()), shopSource{sqlite.Table[string](s.db, name, "").(tables.Source), s}
+	must(t, table.Shards[0].Start(t.Context(), source, tables.Config{Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { table.Shards[0].Close() })
 	must(t, table.Guard.Ready(t.Context()))
 	return table
 }

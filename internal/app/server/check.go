@@ -56,30 +56,35 @@ func readSettings(c config.Config) (s settings, err error) {
 	if s.tls, err = loadTLS(c); err != nil {
 		return s, err
 	}
-	served := make([]*tables.Served, len(c.Tables))
+	served, meter := make([]*tables.Served, len(c.Tables)), tables.NewMeter()
 	for i, t := range c.Tables {
-		served[i] = &tables.Served{Name: t.ServedName(), Aliases: t.Aliases, Shared: c.Redis != ""}
+		var shards []string
+		for _, shard := range c.Shards(t) {
+			shards = append(shards, shard.Name)
+		}
+		served[i] = tables.New(t.ServedName(), meter, shards...)
+		served[i].Aliases, served[i].Shared, served[i].List = t.Aliases, c.Redis != "", t.Many
 	}
 	if s.tables, err = tables.NewRegistry(served...); err != nil {
-		return s, fmt.Errorf("%w; to serve a table by a second key, give it a serve_as in the configuration file", err)
+		return s, fmt.Errorf("%w; give one of them a serve_as in the configuration file", err)
 	}
 	return s, nil
 }
 
-// CheckTable returns the error with which [Server.Guard] would refuse t's
+// CheckShard returns the error with which [Server.Guard] would refuse a shard's
 // settings, such as a column or a rule that does not fit the table. It starts
 // the same guard, but on a source that neither follows nor scans.
-func CheckTable(ctx context.Context, c config.Config, db *database.DB, t config.TableSettings) error {
-	guard, err := c.Guard(t)
+func CheckShard(ctx context.Context, c config.Config, db *database.DB, shard config.Shard) error {
+	guard, err := c.Guard(shard.Table)
 	if err != nil {
 		return err
 	}
-	source := db.Table(t.Name, t.Key)
+	source := db.Source(shard.Lookup)
 	table, err := source.Describe(ctx)
 	if err != nil {
 		return err
 	}
-	guard.Source, guard.Logger = idleSource{source, table, doorlist.NewDatabase(idleSource{})}, slog.New(slog.DiscardHandler)
+	guard.Source, guard.Logger = idleSource{source, source, table, doorlist.NewDatabase(idleSource{})}, slog.New(slog.DiscardHandler)
 	g, err := doorlist.New(ctx, guard)
 	if err != nil {
 		return err
@@ -91,6 +96,7 @@ func CheckTable(ctx context.Context, c config.Config, db *database.DB, t config.
 // be empty and never to change.
 type idleSource struct {
 	doorlist.Reader
+	doorlist.Relational
 	table doorlist.Table
 	db    *doorlist.Database
 }

@@ -1,4 +1,4 @@
-// Package server assembles what "doorlist serve" runs: a database, a guard for
+// Package server assembles what "doorlist serve" runs: databases, a guard for
 // each table, and the listeners in front of them.
 package server
 
@@ -107,12 +107,7 @@ func (s *Server) Serve(ctx context.Context, demo httpapi.Demo) error {
 		run(web, s.http)
 		s.log.Info("serving HTTP and the dashboard", "url", s.URL())
 	}
-	group.Go(func() error {
-		if err := s.Guard(ctx); ctx.Err() != nil {
-			return nil // stopped while starting
-		} else if err != nil {
-			return err
-		}
+	open := func() error {
 		if s.resp != nil {
 			front, err := resp.New(s.respConfig())
 			if err != nil {
@@ -122,6 +117,12 @@ func (s *Server) Serve(ctx context.Context, demo httpapi.Demo) error {
 			s.log.Info("serving the Redis protocol", "address", s.RESPAddr())
 		}
 		web.Open(httpapi.Config{Tables: s.tables, Tokens: s.tokens, Limiter: s.limiter, Proxies: s.proxies, Demo: demo})
+		return nil
+	}
+	group.Go(func() error {
+		if err := s.guard(ctx, open); err != nil && ctx.Err() == nil {
+			return err
+		}
 		<-ctx.Done()
 		return nil
 	})

@@ -18,11 +18,11 @@ const (
 
 // SuggestFleet returns a warning if c is not a fleet's, and the database would
 // be better off if it were. It is only advice, so a failure gives none.
-func SuggestFleet(ctx context.Context, c config.Config, db *database.DB) []setup.Finding {
+func SuggestFleet(ctx context.Context, c config.Config, feed database.FeedKind, db *database.DB) []setup.Finding {
 	counter, ok := db.Conn.(interface {
 		LogStreams(context.Context) (setup.LogStreams, error)
 	})
-	if !ok || c.Fleet || database.FeedKind(c.Feed) == database.Triggers {
+	if !ok || c.Fleet || feed == database.Triggers {
 		return nil
 	}
 	streams, err := counter.LogStreams(ctx)

@@ -42,16 +42,27 @@ type Batch struct {
 func (b *Batch) Find(ctx context.Context) {
 	n := len(b.Keys)
 	b.Results = slices.Grow(b.Results[:0], n)[:n]
-	if b.width = b.Table.width.estimate(); n > b.windowKeys() {
-		b.Exist(ctx)
+	if b.width = b.Table.width.estimate(); n <= b.windowKeys() && b.lookUp(ctx, b.Limiter, b.Keys, b.Results) {
+		b.from, b.to = 0, n
+		b.meter(ctx)
 		return
 	}
-	if !b.lookUp(ctx, b.Limiter, b.Keys, b.Results) {
-		b.Exist(ctx)
-		return
+	if b.Exist(ctx); b.Table.List {
+		b.measureLists(ctx)
 	}
-	b.from, b.to = 0, n
-	b.meter(ctx)
+}
+
+// measureLists loads each list and lets it go, so that one that is too long
+// fails its key before the reply begins, rather than break the reply off.
+func (b *Batch) measureLists(ctx context.Context) {
+	for i := 0; i < len(b.Keys); {
+		if b.Results[i].Err != nil {
+			i++
+		} else if b.fill(ctx, i) {
+			i = b.to
+			b.Release()
+		}
+	}
 }
 
 // Exist is Find for a request that needs no rows.

@@ -36,19 +36,19 @@ func (f lenientFilter) MayExistMany(ctx context.Context, keys []string, maybe []
 	if !slices.ContainsFunc(keys, f.odd) {
 		return f.askValid(ctx, keys, maybe)
 	}
-	column := f.table.currentColumn(ctx)
+	columns := f.table.currentColumns(ctx)
 	var asked []string
 	var positions []int
 	for i, key := range keys {
 		switch {
 		case !f.odd(key):
-		case column == nil:
+		case columns == nil:
 			maybe[i] = true
 			continue
-		case column.Kind != doorlist.Text && !strings.ContainsAny(key, "0123456789") && !f.odd("0"):
+		case !slices.ContainsFunc(columns, isText) && !strings.ContainsAny(key, "0123456789") && !f.odd("0"):
 			key = "0" // as MySQL reads text with no number in it; other databases match nothing
 		default:
-			maybe[i] = couldMatch(column, key)
+			maybe[i] = slices.ContainsFunc(columns, func(column *doorlist.Table) bool { return couldMatch(column, key) })
 			continue
 		}
 		asked, positions = append(asked, key), append(positions, i)
@@ -72,21 +72,26 @@ func (f lenientFilter) askValid(ctx context.Context, keys []string, maybe []bool
 	return nil
 }
 
-// currentColumn describes the key column as of a barrier, since an ALTER TABLE
-// may just have widened it. It is nil if the guard is in doubt.
-func (t *Served) currentColumn(ctx context.Context) *doorlist.Table {
+// currentColumns describes each shard's key as of a barrier, since an ALTER TABLE
+// may just have widened it. It is nil if any guard is in doubt.
+func (t *Served) currentColumns(ctx context.Context) (columns []*doorlist.Table) {
 	ctx, cancel := context.WithTimeout(ctx, syncWait)
 	defer cancel()
 	if t.Guard.Sync(ctx) != nil || t.Guard.Stats().State != doorlist.Live {
 		return nil
 	}
-	return t.followed.Load()
+	for _, shard := range t.Shards {
+		columns = append(columns, shard.described.Load())
+	}
+	return columns
 }
+
+func isText(column *doorlist.Table) bool { return column.Kind == doorlist.Text }
 
 // couldMatch reports whether any value of the column could equal key.
 func couldMatch(column *doorlist.Table, key string) bool {
 	if column.Kind == doorlist.Text {
-		if column.Identify == nil {
+		if column.Identify == nil || column.Parts != nil { // in "007:a", the database may read 007 as 7
 			return true
 		}
 		_, err := column.Identify(nil, key)

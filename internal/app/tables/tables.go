@@ -5,16 +5,16 @@ package tables
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
 )
 
-// A Row is a JSON object.
+// A Row is a JSON object, or for a list an array of them.
 type Row = json.RawMessage
 
-// A Guard guards a served table, whose keys are text.
+// A Guard guards a served table or one of its shards, whose keys are text.
 type Guard = doorlist.Guard[string, Row]
 
 // A Config describes a [Guard].
@@ -23,18 +23,51 @@ type Config = doorlist.Config[string, Row]
 // A Result is a [Guard]'s answer to one lookup.
 type Result = doorlist.Result[Row]
 
-// A Served is a guard under the names that clients use for it.
+// A Served is a table under the names that clients use for it.
 type Served struct {
 	Name    string
 	Aliases []string
 	Shared  bool // it has a shared cache
+	List    bool // a key has any number of rows
 
-	// Guard is set by [Served.Start].
-	Guard *Guard
+	// Shards has one, with no name, for a table that is not sharded.
+	Shards []*Shard
+	Guard  *Router
 
-	meter    *Meter
-	width    *width
-	followed atomic.Pointer[doorlist.Table] // the guard's latest subscription
+	meter *Meter
+	width *width
+}
+
+// New returns a table whose lookups fail until [Shard.Start] has given it guards.
+// meter is the one that all the process's tables share.
+func New(name string, meter *Meter, shards ...string) *Served {
+	t := &Served{Name: name, meter: meter, width: newWidth()}
+	if len(shards) == 0 {
+		shards = []string{""}
+	}
+	for _, shard := range shards {
+		t.Shards = append(t.Shards, newShard(t, shard))
+	}
+	t.Guard = newRouter(t)
+	return t
+}
+
+// Sharded reports whether the table's shards have names.
+func (t *Served) Sharded() bool { return t.Shards[0].Name != "" }
+
+// Shard returns the shard with the given name, which must be one of the table's.
+func (t *Served) Shard(name string) *Shard {
+	return t.Shards[slices.IndexFunc(t.Shards, func(s *Shard) bool { return s.Name == name })]
+}
+
+// KeyParts returns the number of the key's columns, or 0 until a shard has started.
+func (t *Served) KeyParts() int {
+	for _, shard := range t.Shards {
+		if shard.guard.Load() != nil {
+			return max(len(shard.described.Load().Parts), 1)
+		}
+	}
+	return 0
 }
 
 // A Registry finds tables by name. It never changes, so it is safe for

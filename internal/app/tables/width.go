@@ -14,7 +14,7 @@ const (
 	// windowBytes is about the most that one request holds of a table's rows at a time.
 	windowBytes = 4 << 20
 
-	// loadingBytes bounds the rows that one table loads at a time. While a row is
+	// loadingBytes bounds the rows that one table or shard loads at a time. While a row is
 	// read and encoded, it takes several times its size.
 	loadingBytes = 16 << 20
 
@@ -25,9 +25,8 @@ const (
 
 // A width estimates the size of a table's rows. It rises at once and falls by halves.
 type width struct {
-	bytes   atomic.Int64 // 0 until a row has been loaded
-	alarm   atomic.Pointer[alarm]
-	loading *semaphore.Weighted
+	bytes atomic.Int64 // 0 until a row has been loaded
+	alarm atomic.Pointer[alarm]
 }
 
 // An alarm is a context that ends when the rows turn out far wider than was thought.
@@ -42,7 +41,7 @@ func newAlarm() *alarm {
 }
 
 func newWidth() *width {
-	w := &width{loading: semaphore.NewWeighted(loadingBytes)}
+	w := &width{}
 	w.alarm.Store(newAlarm())
 	return w
 }
@@ -65,8 +64,8 @@ func (w *width) observe(mean int64) {
 }
 
 // load runs read, which loads the rows of some keys and returns their number and size.
-// It waits only for the same table's loads, never for a client.
-func (w *width) load(ctx context.Context, keys int, read func() (rows, bytes int64, err error)) error {
+// It waits only for the other loads that take from loading, never for a client.
+func (w *width) load(ctx context.Context, loading *semaphore.Weighted, keys int, read func() (rows, bytes int64, err error)) error {
 	expected := int64(keys) * w.bytes.Load()
 	switch {
 	case expected == 0:
@@ -75,10 +74,10 @@ func (w *width) load(ctx context.Context, keys int, read func() (rows, bytes int
 		return doorlist.ErrBatchTooLarge // with no query to find that out
 	}
 	expected = min(expected, loadingBytes)
-	if err := w.loading.Acquire(ctx, expected); err != nil {
+	if err := loading.Acquire(ctx, expected); err != nil {
 		return err
 	}
-	defer w.loading.Release(expected)
+	defer loading.Release(expected)
 
 	rows, bytes, err := read()
 	if err == nil {

@@ -17,19 +17,28 @@ import (
 // Serve guards fake until the test ends. Its rows are {"v":VALUE}.
 func Serve(t *testing.T, name string, fake *faketable.Table, meter *tables.Meter) *tables.Served {
 	t.Helper()
-	table := &tables.Served{Name: name}
+	table := tables.New(name, meter)
+	Start(t, table.Shards[0], fake)
+	return table
+}
+
+// Start is [Serve] for one shard.
+func Start(t *testing.T, shard *tables.Shard, fake *faketable.Table) {
+	t.Helper()
 	config := tables.Config{Columns: []string{"v"}, LoadTimeout: time.Hour, Logger: slog.New(slog.DiscardHandler)}
-	if err := table.Start(t.Context(), source{fake.NewFeed(), fake}, config, meter); err != nil {
+	if err := shard.Start(t.Context(), source{fake.NewFeed(), fake}, config); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { table.Guard.Close() })
-	return table
+	t.Cleanup(func() { shard.Close() })
 }
 
 type source struct {
 	*faketable.Feed
 	fake *faketable.Table
 }
+
+func (s source) Address() doorlist.Address                        { return doorlist.Address{} }
+func (s source) Sibling(doorlist.Address) doorlist.Source[string] { return s }
 
 func (s source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
 	if len(query.Keys) == 0 {
