@@ -86,14 +86,18 @@ func rereadText(file *os.File, format keyfile.Format) func(int, keyfile.Emit) er
 // openKeyTable copies a table's keys to a temporary file, so that the database
 // is scanned once.
 func openKeyTable(cmd *cobra.Command, validate func([]byte) error) (keySource, error) {
-	c, db, err := openTables(cmd)
+	c, err := loadTables(cmd)
+	if err != nil {
+		return keySource{}, err
+	}
+	if len(c.Tables) > 1 {
+		return keySource{}, errors.New("a filter holds the keys of one table: pass --table once")
+	}
+	db, err := c.Open(cmd.Context(), c.Databases()[0].Target)
 	if err != nil {
 		return keySource{}, err
 	}
 	defer db.Close()
-	if len(c.Tables) > 1 {
-		return keySource{}, errors.New("a filter holds the keys of one table: pass --table once")
-	}
 	table := c.Tables[0]
 	name := fmt.Sprintf("table %q", table.Name)
 
@@ -107,7 +111,7 @@ func openKeyTable(cmd *cobra.Command, validate func([]byte) error) (keySource, e
 			defer func() { batch = batch[:0] }()
 			return encoder.Encode(batch)
 		}
-		err := db.Keys(cmd.Context(), table.Name, table.Key, func(key string) error {
+		err := db.Keys(cmd.Context(), table.Name, string(table.Key), func(key string) error {
 			if batch = append(batch, []byte(key)); validate != nil {
 				if err := validate(batch[len(batch)-1]); err != nil {
 					return err

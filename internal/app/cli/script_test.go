@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 // in $DOORLIST_HTTP, $DOORLIST_RESP, $SPARE and $SPARE2, and these commands:
 //
 //	start mariadb|postgres|redis   start a server; see [start]
-//	sql STATEMENT                  run it on that database, or else on shop.db
+//	sql [-in FILE] SQL|-stdout     run it, or the last output, on that database, or else on shop.db
 //	await PATH TEXT                wait until the answer to GET PATH holds TEXT
 //	http METHOD PATH [HEADER]...   print the status, the tier and the body
 //	resp ARG...                    print the reply to a command, after AUTH $AUTH if that is set
@@ -114,13 +114,20 @@ func start(ts *testscript.TestScript, s *session, args []string) {
 }
 
 func runSQL(ts *testscript.TestScript, s *session, args []string) {
-	if s.db == nil {
-		db, err := sql.Open("sqlite", ts.MkAbs("shop.db")+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)")
-		ts.Check(err)
-		ts.Defer(func() { db.Close() })
-		s.db = db
+	db, file, statement := s.db, "shop.db", args[len(args)-1]
+	if args[0] == "-in" {
+		db, file = nil, args[1]
 	}
-	_, err := s.db.Exec(args[0])
+	if statement == "-stdout" {
+		statement = ts.ReadFile("stdout")
+	}
+	if db == nil {
+		var err error
+		db, err = sql.Open("sqlite", ts.MkAbs(file)+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)")
+		ts.Check(err)
+		defer db.Close()
+	}
+	_, err := db.Exec(statement)
 	ts.Check(err)
 }
 

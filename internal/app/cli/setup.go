@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -85,6 +86,9 @@ func (ch change) run(ctx context.Context, c config.Config) error {
 				return ch.failure(shard, err)
 			}
 		}
+	}
+	if ch.dryRun && ch.remove && slices.ContainsFunc(databases, func(d config.Database) bool { return len(d.Shards) > 1 }) {
+		fmt.Fprintln(ch.out, "-- What the tables share goes with the last of them: after this script, a second dry run prints its removal.")
 	}
 	if ch.dryRun {
 		fmt.Fprintln(ch.out, "-- This was a dry run: nothing was changed.")

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,12 +135,17 @@ func (c Config) validate() error {
 		if t.Name == "" {
 			return fmt.Errorf("table number %d has no name", i+1)
 		}
-		if err := errors.Join(t.validate(), c.checkShards(t)); err != nil {
-			return fmt.Errorf("table %q: %w", t.Name, err)
-		}
-		if _, err := c.Guard(t); err != nil {
+		if err := c.validateTable(t); err != nil {
 			return fmt.Errorf("table %q: %w", t.Name, err)
 		}
 	}
 	return nil
+}
+
+func (c Config) validateTable(t TableSettings) error {
+	if err := t.validate(); err != nil {
+		return err
+	}
+	_, err := c.Guard(t)
+	return cmp.Or(err, c.checkShards(t))
 }

@@ -112,7 +112,7 @@ tables:
 			t.Errorf("5,003 bytes weigh %d", weight)
 		}
 		for field, value := range reflect.ValueOf(got).Fields() {
-			if kind := field.Type.Kind(); kind != reflect.Func && kind != reflect.Interface &&
+			if kind := field.Type.Kind(); kind != reflect.Func && kind != reflect.Interface && field.Name != "DependsOn" &&
 				!reflect.DeepEqual(value.Interface(), reflect.ValueOf(want).FieldByName(field.Name).Interface()) {
 				t.Errorf("table %d has the %s %v", i, field.Name, value)
 			}
@@ -188,7 +188,7 @@ func TestTablesShareSettingsByAnchor(t *testing.T) {
 
 func TestEveryFlagIsInTheManualAndTheFile(t *testing.T) {
 	page, _ := manual(t)
-	fields := map[string]bool{"config": true, "table": true, "columns": true}
+	fields := map[string]bool{"config": true, "table": true, "list": true, "columns": true}
 	for field := range reflect.TypeFor[Config]().Fields() {
 		fields[strings.ReplaceAll(field.Tag.Get("yaml"), "_", "-")] = true
 	}

@@ -58,7 +58,7 @@ func (c Config) Shards(t TableSettings) []Shard {
 	}
 	shards, uses := make([]Shard, len(t.Shards)), map[string]int{}
 	for i, s := range t.Shards {
-		shards[i] = shardOf(s)
+		shards[i] = shardOf(*s)
 		uses[shards[i].Lookup.Table]++
 	}
 	for i := range shards {

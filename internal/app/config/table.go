@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/app/database"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 	"github.com/doorlist-go/doorlist/internal/sql/rowfilter"
 )
@@ -30,9 +31,9 @@ type TableSettings struct {
 	Aliases []string `yaml:"aliases"`
 	Rules   Rules    `yaml:"rules"`
 
-	DB     string          `yaml:"db"`
-	Feed   string          `yaml:"feed"`
-	Shards []ShardSettings `yaml:"shards"`
+	DB     string           `yaml:"db"`
+	Feed   string           `yaml:"feed"`
+	Shards []*ShardSettings `yaml:"shards"`
 
 	CacheSize    Size     `yaml:"cache_size"`
 	TTL          Lifetime `yaml:"ttl"`
@@ -69,6 +70,14 @@ func (t TableSettings) validate() error {
 		return errors.New("max_rows bounds a list: add many: true, or leave it out")
 	case t.Shards != nil && len(t.Shards) == 0:
 		return errors.New("its list of shards is empty: name them, or leave it out")
+	}
+	for i, s := range t.Shards {
+		switch {
+		case s == nil: // as a value, YAML would leave it out, and its rows would be "not found"
+			return fmt.Errorf("shard number %d is empty: give it a name or a db", i+1)
+		case database.IsURL(s.Name):
+			return fmt.Errorf("shard number %d has a URL in place of a table's name: write db: before it", i+1)
+		}
 	}
 	_, err := rowfilter.Parse(t.Where)
 	return err

@@ -23,3 +23,6 @@ func kindOf(url string) string {
 	}
 	return ""
 }
+
+// IsURL reports whether text names a database of any kind.
+func IsURL(text string) bool { return kindOf(text) != "" }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
@@ -79,15 +80,21 @@ func TestOddKeys(t *testing.T) {
 }
 
 func FuzzSplitKeyPath(f *testing.F) {
-	f.Add("products", "42")
-	f.Add("a/rows/b", "../%2F\xff")
-	f.Fuzz(func(t *testing.T, table, key string) {
-		u, err := url.ParseRequestURI("/v1/tables/" + url.PathEscape(table) + "/rows/" + url.PathEscape(key))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if gotTable, gotKey, ok := splitKeyPath(u, "rows/"); !ok || gotTable != table || gotKey != key {
-			t.Errorf("got %q, %q, %v", gotTable, gotKey, ok)
+	f.Add("products", "7", "42")
+	f.Add("a/rows/b", `a/:\`, "../%2F\xff")
+	f.Add("t", "", ":")
+	f.Fuzz(func(t *testing.T, table, first, last string) {
+		for _, parts := range [][]string{{last}, {first, last}} {
+			target := "/v1/tables/" + url.PathEscape(table) + "/rows"
+			for _, part := range parts {
+				target += "/" + url.PathEscape(part)
+			}
+			u, err := url.ParseRequestURI(target)
+			must(t, err)
+			path, ok := splitKeyPath(u)
+			if key, err := path.key(len(parts)); !ok || err != nil || path.unescape(path.table) != table || key != doorlist.JoinKey(parts...) {
+				t.Errorf("%s gives %+v, %q, %v", target, path, key, err)
+			}
 		}
 	})
 }

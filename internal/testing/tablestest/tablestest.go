@@ -37,9 +37,6 @@ type source struct {
 	fake *faketable.Table
 }
 
-func (s source) Address() doorlist.Address                        { return doorlist.Address{} }
-func (s source) Sibling(doorlist.Address) doorlist.Source[string] { return s }
-
 func (s source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
 	if len(query.Keys) == 0 {
 		return nil
