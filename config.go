@@ -45,6 +45,10 @@ type Config[K Key, V any] struct {
 	// [encoding/json.RawMessage]. "*" is all of them.
 	Columns []string
 
+	// Scan, if set, fills a value from the Columns, in their order, in place of the `db`
+	// tags. target points to a V, or for a list to one of its rows. Package doorgorm sets it.
+	Scan func(row Row, target any) error
+
 	// Load reads rows. Without it the source does: into the fields of V, a struct
 	// or a pointer to one, by their `db` tags or their names in snake_case. For a
 	// list V is a slice of those. Callers share the values, and must not modify them.
@@ -140,7 +144,7 @@ func (c Config[K, V]) withDefaults() (Config[K, V], error) {
 	switch {
 	case c.Source == nil:
 		return c, errors.New("a Source is required")
-	case c.Load != nil && c.Columns != nil:
+	case c.Load != nil && (c.Columns != nil || c.Scan != nil):
 		return c, errors.New("the Columns are for the source to read: leave out either them or Load")
 	case c.Load == nil && len(c.DependsOn) > 0:
 		return c, errors.New("the source reads one table: DependsOn is for a Load that joins others")

@@ -49,20 +49,23 @@ func sourceLoader[K Key, V any](ctx context.Context, config Config[K, V]) (l loa
 		rows.query = Query{Columns: slices.Compact(slices.Sorted(slices.Values(config.Columns))), JSON: true}
 		l.variant = fmt.Sprintf("%q", rows.query.Columns)
 	} else {
-		if len(config.Columns) > 0 {
+		if len(config.Columns) > 0 && config.Scan == nil {
 			return l, errors.New("only values of type json.RawMessage take Columns: a struct's fields name its own")
 		}
-		if fields, rows.decoder, err = structDecoder[V](many); err != nil {
+		if fields, rows.decoder, err = structDecoder[V](many, config.Scan); err != nil {
 			return l, err
 		}
 		rows.query, l.variant = Query{Columns: fields.Columns()}, fields.String()
+		if config.Scan != nil {
+			rows.query.Columns, l.variant = config.Columns, fmt.Sprintf("%q into %v", config.Columns, reflect.TypeFor[V]())
+		}
 	}
 	if many {
 		l.variant += " up to " + strconv.Itoa(config.MaxRows)
 	}
 
 	if err := reader.Read(ctx, rows.query, func(Row) error { return nil }); err != nil {
-		if missing, ok := errors.AsType[*ColumnError](err); ok && !rows.query.JSON {
+		if missing, ok := errors.AsType[*ColumnError](err); ok && fields != nil {
 			if i := slices.Index(rows.query.Columns, missing.Column); i >= 0 {
 				err = fmt.Errorf("field %s has no column: %w: name its column in a `db` tag, or leave it out with `db:\"-\"`", fields[i].Name, err)
 			}
@@ -94,7 +97,7 @@ func decodeNothing[V any]() func(Row, V) (V, error) {
 }
 
 // structDecoder returns the decoder for a V that is a struct, or for many a slice of them.
-func structDecoder[V any](many bool) (rowmap.Struct, rowDecoder[V], error) {
+func structDecoder[V any](many bool, scan func(Row, any) error) (rowmap.Struct, rowDecoder[V], error) {
 	rowType := reflect.TypeFor[V]()
 	switch isSlice := rowType.Kind() == reflect.Slice; {
 	case many && !isSlice:
@@ -102,7 +105,11 @@ func structDecoder[V any](many bool) (rowmap.Struct, rowDecoder[V], error) {
 	case many:
 		rowType = rowType.Elem()
 	}
-	fields, err := rowmap.Of(rowType)
+	var fields rowmap.Struct
+	var err error
+	if scan == nil {
+		fields, err = rowmap.Of(rowType)
+	}
 	return fields, func() func(Row, V) (V, error) {
 		var value, zero V
 		whole := reflect.ValueOf(&value).Elem()
@@ -114,6 +121,10 @@ func structDecoder[V any](many bool) (rowmap.Struct, rowDecoder[V], error) {
 				whole.Grow(1)
 				whole.SetLen(whole.Len() + 1)
 				target = whole.Index(whole.Len() - 1)
+			}
+			if scan != nil {
+				err := scan(row, target.Addr().Interface())
+				return value, err
 			}
 			err := row.Scan(fields.AppendTargets(dest, target)...)
 			return value, err
