@@ -19,6 +19,7 @@ require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/cloudwego/base64x v0.1.6 // indirect
 	github.com/coreos/go-semver v0.3.1 // indirect
+	github.com/doorlist-go/doorlist/gorm v0.0.0
 	github.com/gabriel-vasile/mimetype v1.4.13 // indirect
 	github.com/gin-contrib/sse v1.1.0 // indirect
 	github.com/go-mysql-org/go-mysql v1.17.1 // indirect
@@ -71,3 +72,5 @@ require (
 )
 
 replace github.com/doorlist-go/doorlist => ../..
+
+replace github.com/doorlist-go/doorlist/gorm => ../../gorm

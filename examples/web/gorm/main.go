@@ -1,5 +1,4 @@
-// This program loads rows through GORM, and lets the guard cache them. A Load
-// is for what the source cannot do by itself, such as GORM's hooks and scopes.
+// This program guards the table of a GORM model.
 package main
 
 import (
@@ -18,6 +17,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/doorlist-go/doorlist"
+	doorgorm "github.com/doorlist-go/doorlist/gorm"
 	"github.com/doorlist-go/doorlist/middleware"
 	"github.com/doorlist-go/doorlist/mysql"
 	"github.com/doorlist-go/doorlist/prom"
@@ -37,24 +37,19 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// GORM borrows doorlist's pool, so that it reads the primary that the guard follows.
+	// An application would keep its own pool. This one borrows doorlist's, to need only one URL.
 	orm, err := gorm.Open(gormmysql.New(gormmysql.Config{Conn: db.SQL()}))
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	products, err := doorlist.New(ctx, doorlist.Config[int64, Product]{
-		Source: mysql.Table[int64](db, "products", "id"),
-		Load: func(ctx context.Context, ids []int64) (map[int64]Product, error) {
-			rows, err := gorm.G[Product](orm).Where("id IN ?", ids).Find(ctx)
-			found := make(map[int64]Product, len(rows))
-			for _, p := range rows {
-				found[p.ID] = p
-			}
-			return found, err
-		},
-	})
+	// The model gives the table, its key and its columns.
+	products, err := doorgorm.New(ctx, orm, doorlist.Config[int64, Product]{Source: mysql.Table[int64](db, "")})
 	if err != nil {
+		log.Fatal(err)
+	}
+	// From here on, Get reflects each write through orm once that has returned.
+	if err := orm.Use(doorgorm.ReadYourWrites(products)); err != nil {
 		log.Fatal(err)
 	}
 	// Get rejects absent ids by itself. The middleware adds the rate limit.
