@@ -90,6 +90,7 @@ func TestPlansThatWereMadeTogetherCanAllBeApplied(t *testing.T) {
 	f.must(err)
 	f.must(f.db.Apply(t.Context(), first))
 	f.must(f.db.Apply(t.Context(), second))
+	f.must(f.db.Apply(t.Context(), first)) // as for a list by the same key
 	for _, key := range []string{"n", "a", "b"} {
 		f.expectProblem("t", key, "")
 	}

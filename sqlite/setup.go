@@ -69,14 +69,14 @@ func (l *lookup) installation(ctx context.Context, tx *sql.Tx, c catalog) (r rec
 	return r, statements, err
 }
 
+// replaceTriggers allows for the plan of another lookup, made at the same time, having run first.
 func replaceTriggers(installed, wanted []object) (statements []string) {
 	stale, missing := sqldb.Reconcile(installed, wanted, func(a, b object) bool { return a == b })
 	for _, o := range stale {
-		// The plan of another lookup, made at the same time, may have dropped it.
 		statements = append(statements, "DROP TRIGGER IF EXISTS "+o.name)
 	}
 	for _, o := range missing {
-		statements = append(statements, o.sql)
+		statements = append(statements, strings.Replace(o.sql, "TRIGGER", "TRIGGER IF NOT EXISTS", 1))
 	}
 	return statements
 }
