@@ -60,7 +60,10 @@ func (b *binlog) follow(ctx context.Context, lookup doorlist.Lookup, sink doorli
 	if err := checkDecodable(t); err != nil {
 		return nil, err
 	}
-	sub := &subscription{followed: followed{t, b.server, s.term}, stream: s, sink: sink, baseline: baseline}
+	sub := &subscription{
+		followed: followed{t, b.server, s.term}, stream: s, sink: sink, baseline: baseline,
+		filtered: t.columnsNamed(t.filter.Columns()), deleted: t.newIDBuilder(), written: t.newIDBuilder(),
+	}
 	s.subscribe(sub, passed)
 	return sub, nil
 }

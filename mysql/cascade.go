@@ -3,12 +3,12 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -16,103 +16,178 @@ import (
 // directly or not. InnoDB neither logs such changes nor fires triggers for them.
 type parent struct {
 	name     tableName
-	onDelete bool
-	onUpdate []column // the referenced columns, if changing them cascades
+	onDelete effect
+	onUpdate []referencedColumn // those whose change has an effect
 }
 
-// A foreignKey is a constraint as SHOW CREATE TABLE prints it. MariaDB's
-// information_schema hides constraints from an account that has only SELECT.
-type foreignKey struct {
-	name                string
-	columns, referenced []string
-	parent              tableName
-	onDelete, onUpdate  string // "CASCADE", "SET NULL", or empty if no row changes
+type referencedColumn struct {
+	column
+	effect effect
 }
 
-const quotedName = "`(?:[^`]|``)+`"
+// An effect is the most that a change to a parent can do to a lookup.
+type effect uint8
 
-var (
-	quotedNames    = regexp.MustCompile(quotedName)
-	foreignKeyLine = regexp.MustCompile(strings.ReplaceAll(
-		`(?m)^  CONSTRAINT (@) FOREIGN KEY \(((?:@|, ?)+)\) REFERENCES (@(?:\.@)?) \(((?:@|, ?)+)\)(.*)$`, "@", quotedName))
-	foreignKeyAction = regexp.MustCompile(`ON (DELETE|UPDATE) (CASCADE|SET NULL|SET DEFAULT)`)
+const (
+	noEffect effect = iota
+	changesRows
+	addsKeys
 )
 
-func unquoteAll(list string) []string {
-	names := quotedNames.FindAllString(list, -1)
-	for i, name := range names {
-		names[i] = strings.ReplaceAll(name[1:len(name)-1], "``", "`")
+func (e effect) deliver(cause *parent, sink doorlist.Sink, lose func(error)) {
+	switch e {
+	case noEffect:
+	case changesRows:
+		sink.DropValues()
+	case addsKeys:
+		lose(fmt.Errorf("a change to %s cascades to the key or the row filter, and no feed shows to which rows", cause.name))
 	}
-	return names
 }
 
-func parseForeignKeys(schema, definition string) []foreignKey {
-	var keys []foreignKey
-	for _, m := range foreignKeyLine.FindAllStringSubmatch(definition, -1) {
-		key := foreignKey{name: m[1], columns: unquoteAll(m[2]), referenced: unquoteAll(m[4])}
-		path := append([]string{schema}, unquoteAll(m[3])...)
-		key.parent = tableName{path[len(path)-2], path[len(path)-1]}
-		for _, action := range foreignKeyAction.FindAllStringSubmatch(m[5], -1) {
-			if action[1] == "DELETE" {
-				key.onDelete = action[2]
-			} else {
-				key.onUpdate = action[2]
+// A change is a new value in one column of a table, or with no column a delete.
+type change struct {
+	table  tableName
+	column string
+	toNull bool
+}
+
+// next returns what the constraint makes of a change to its parent.
+func (k foreignKey) next(c change) (next []change) {
+	action := k.onDelete
+	at := slices.IndexFunc(k.referenced, func(name string) bool { return strings.EqualFold(name, c.column) })
+	if c.column != "" {
+		action = k.onUpdate
+	}
+	switch {
+	case action == "" || c.column != "" && at < 0:
+		return nil
+	case action == "CASCADE" && c.column == "":
+		return []change{{table: k.child}}
+	case action == "CASCADE":
+		return []change{{k.child, k.columns[at], c.toNull}}
+	}
+	for _, name := range k.columns {
+		next = append(next, change{k.child, name, action == "SET NULL"})
+	}
+	return next
+}
+
+// cascades are the foreign keys that may lead to a table.
+type cascades struct {
+	server *server
+	target *table
+	keys   []foreignKey
+}
+
+// effectOf follows a change through any number of tables.
+func (g *cascades) effectOf(first change) (worst effect) {
+	changes := []change{first}
+	for i := 0; i < len(changes); i++ {
+		for _, key := range g.keys {
+			if !g.server.same(key.parent, changes[i].table) {
+				continue
+			}
+			for _, next := range key.next(changes[i]) {
+				if g.server.same(next.table, g.target.name) {
+					worst = max(worst, g.target.effectOf(next))
+				}
+				if !slices.Contains(changes, next) {
+					changes = append(changes, next)
+				}
 			}
 		}
-		if key.onDelete != "" || key.onUpdate != "" {
-			keys = append(keys, key)
+	}
+	return worst
+}
+
+// matters reports whether some change to a constraint's parent has an effect.
+func (g *cascades) matters(key foreignKey) bool {
+	return slices.ContainsFunc(append([]string{""}, key.referenced...), func(name string) bool {
+		return g.effectOf(change{table: key.parent, column: name}) != noEffect
+	})
+}
+
+// effectOf returns that of a change to t itself. NULL is no key, and makes a row
+// pass only a filter that tests for it.
+func (t *table) effectOf(c change) effect {
+	if c.column == "" {
+		return changesRows
+	}
+	for _, tested := range slices.Concat(t.key, t.columnsNamed(t.filter.Columns())) {
+		if strings.EqualFold(tested.name, c.column) && (!c.toNull || t.seeksNull(tested)) || t.generates(c.column, tested) {
+			return addsKeys
 		}
 	}
-	return keys
+	return changesRows
 }
 
-// writes reports whether the constraint can give column a new value other than NULL.
-func (k foreignKey) writes(c column) bool {
-	involved := containsFold(k.columns, c.name) || strings.Contains(c.extra, "STORED")
-	return involved && (k.onUpdate == "CASCADE" || k.onUpdate == "SET DEFAULT" || k.onDelete == "SET DEFAULT")
+// seeksNull reports whether a row may come to pass the row filter as c becomes NULL.
+// Only a test with IS can then become true, and IS NOT NULL only if it is negated.
+func (t *table) seeksNull(c column) bool {
+	where := t.whereSQL()
+	if !strings.Contains(where, "NOT (") {
+		where = strings.ReplaceAll(where, " IS NOT NULL", "")
+	}
+	return strings.Contains(where, c.sql()+" IS ")
 }
 
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+// generates reports whether c may be computed from the named column.
+func (t *table) generates(name string, c column) bool {
+	uses := func(name string) bool {
+		return strings.Contains(strings.ToLower(c.expression), strings.ToLower(quote(name)))
+	}
+	return uses(name) || slices.ContainsFunc(t.columns, func(other column) bool { return other.expression != "" && uses(other.name) })
 }
 
-// readParents returns t's parents, one for each cascading constraint on the way.
+// readParents returns t's parents. Which they are does not depend on the lookup.
 func (s *server) readParents(ctx context.Context, db sqldb.Querier, t *table) ([]parent, error) {
-	queue := parseForeignKeys(t.name.schema, t.definition)
-	for _, key := range queue {
-		if key.writes(t.key) {
-			return nil, problem{"foreign keys",
-				fmt.Sprintf("the constraint %s can change the key %s, and no feed sees a cascade", key.name, quote(t.key.name)),
-				fmt.Sprintf("-- Drop the constraint, and add it again with ON UPDATE RESTRICT. This shows its definition:\nSHOW CREATE TABLE %s;", t.name)}
-		}
-	}
+	g := cascades{s, t, parseForeignKeys(t.name, t.definition)}
 	var parents []parent
-	seen := map[tableName]bool{t.name: true}
-	for ; len(queue) > 0; queue = queue[1:] {
-		key := queue[0]
-		definition, err := showCreate(ctx, db, key.parent)
+	unread := func(key foreignKey) bool {
+		return !slices.ContainsFunc(parents, func(p parent) bool { return s.same(p.name, key.parent) }) && g.matters(key)
+	}
+	for i := slices.IndexFunc(g.keys, unread); i >= 0; i = slices.IndexFunc(g.keys, unread) {
+		name := g.keys[i].parent
+		definition, err := showCreate(ctx, db, name)
 		if denied(err) {
 			return nil, problem{"foreign keys",
-				fmt.Sprintf("changes to %s cascade to %s, and the account may not read its definition", key.parent, t.name),
-				fmt.Sprintf("GRANT SELECT ON %s TO %s;", key.parent, s.account(ctx, db))}
+				fmt.Sprintf("changes to %s cascade to %s, and the account may not read its definition", name, t.name),
+				fmt.Sprintf("GRANT SELECT ON %s TO %s;", name, s.account(ctx, db))}
 		}
 		// A parent that is missing is still watched, for the DDL that brings it back.
 		if err != nil && !hasCode(err, wire.ER_NO_SUCH_TABLE) {
-			return nil, fmt.Errorf("describing %s: %w", key.parent, err)
+			return nil, fmt.Errorf("describing %s: %w", name, err)
 		}
-		p := parent{name: key.parent, onDelete: key.onDelete != ""}
-		if key.onUpdate != "" {
-			columns, err := readColumns(ctx, db, key.parent)
-			if err != nil {
-				return nil, fmt.Errorf("describing %s: %w", key.parent, err)
+		parents, g.keys = append(parents, parent{name: name}), append(g.keys, parseForeignKeys(name, definition)...)
+	}
+	for i := range parents {
+		p := &parents[i]
+		columns, err := readColumns(ctx, db, p.name)
+		if err != nil {
+			return nil, fmt.Errorf("describing %s: %w", p.name, err)
+		}
+		p.onDelete = g.effectOf(change{table: p.name})
+		for _, c := range columns {
+			if effect := g.effectOf(change{table: p.name, column: c.name}); effect != noEffect {
+				p.onUpdate = append(p.onUpdate, referencedColumn{c, effect})
 			}
-			p.onUpdate = slices.DeleteFunc(columns, func(c column) bool { return !containsFold(key.referenced, c.name) })
-		}
-		parents = append(parents, p)
-		if !seen[key.parent] {
-			seen[key.parent] = true
-			queue = append(queue, parseForeignKeys(key.parent.schema, definition)...)
 		}
 	}
 	return parents, nil
+}
+
+// checkCascades says what the changes to each parent cost.
+func (t *table) checkCascades(r *sqldb.Report) {
+	for _, p := range t.parents {
+		causes := map[effect][]string{p.onDelete: {"a delete"}}
+		for _, c := range p.onUpdate {
+			causes[c.effect] = append(causes[c.effect], "a change of "+c.sql())
+		}
+		for e, cost := range []string{changesRows: "drops every cached row", addsKeys: "causes a rescan"} {
+			if list := causes[effect(e)]; cost != "" && list != nil {
+				r.Warn("foreign keys", fmt.Sprintf("in %s, %s may cascade, and so %s of %s", p.name, strings.Join(list, " or "), cost, t.name),
+					"nothing, unless such changes are frequent")
+			}
+		}
+	}
 }

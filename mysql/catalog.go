@@ -9,7 +9,7 @@ import (
 	"github.com/doorlist-go/doorlist"
 )
 
-// A catalog keeps the latest description of each table and key that was asked for.
+// A catalog keeps the latest description of each lookup that was asked for.
 type catalog struct {
 	mu     sync.Mutex
 	tables map[doorlist.Lookup]*table
@@ -55,7 +55,7 @@ func (t *table) fitsDefinition() bool {
 		switch {
 		case !ok:
 			return false
-		case c.index != t.key.index:
+		case !slices.Contains(t.keyNames(), c.name):
 		case c.collation == "":
 			ok = !strings.HasPrefix(rest, "unsigned")
 		case strings.Contains(rest, "COLLATE ") || strings.Contains(rest, "CHARACTER SET "):

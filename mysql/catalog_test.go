@@ -29,7 +29,7 @@ func TestADescriptionThatRacedAnAlterIsNotReused(t *testing.T) {
 	} {
 		var c catalog
 		read := strings.Replace(definition, change[0], change[1], 1)
-		c.note(doorlist.Lookup{}, table{definition: read, readAt: time.Now(), engine: "InnoDB", key: key, columns: []column{{name: "a", fullType: "int"}, key}})
+		c.note(doorlist.Lookup{}, table{definition: read, readAt: time.Now(), engine: "InnoDB", key: []column{key}, columns: []column{{name: "a", fullType: "int"}, key}})
 		if reused := c.recent(doorlist.Lookup{}, read) != nil; reused != (read == definition) {
 			t.Errorf("with %q for %q, it is reused: %v", change[1], change[0], reused)
 		}

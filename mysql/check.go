@@ -42,16 +42,9 @@ func (db *DB) checkTable(ctx context.Context, lookup doorlist.Lookup, r *sqldb.R
 	if err != nil {
 		return err
 	}
-	r.Pass("key column", fmt.Sprintf("%s.%s is a unique %s", t.name, quote(t.key.name), t.key.fullType))
-	t.checkCollation(r)
-	seen := map[tableName]bool{}
-	for _, p := range t.parents {
-		if !seen[p.name] {
-			r.Warn("foreign keys", fmt.Sprintf("a change to %s that may cascade drops every cached row of %s", p.name, t.name),
-				"nothing, unless such changes are frequent")
-		}
-		seen[p.name] = true
-	}
+	t.checkKey(r)
+	t.checkCollations(r)
+	t.checkCascades(r)
 	if err := db.feed.checkTable(ctx, t, r); err != nil || setup.Refusal(*r) != nil {
 		return err
 	}
@@ -60,6 +53,22 @@ func (db *DB) checkTable(ctx context.Context, lookup doorlist.Lookup, r *sqldb.R
 	}
 	r.Pass("cost", db.cost(t))
 	return nil
+}
+
+func (t *table) checkKey(r *sqldb.Report) {
+	types := make([]string, len(t.key))
+	for i, c := range t.key {
+		types[i] = c.sql() + " " + c.fullType
+	}
+	found := "one row"
+	if t.lookup.Many {
+		found = "a list of rows"
+	}
+	r.Pass("key column", fmt.Sprintf("%s finds %s of %s", strings.Join(types, ", "), found, t.name))
+	if !t.schema.Indexed(t.keyNames()) {
+		r.Warn("index", "none begins with a column of the key, so each load reads the whole table",
+			fmt.Sprintf("ALTER TABLE %s ADD INDEX (%s);", t.name, t.keySQL()))
+	}
 }
 
 // checkScan reads the first keys as a guard will, under the same limits and locks.
@@ -73,6 +82,8 @@ func (s *server) checkScan(ctx context.Context, t *table) error {
 		return nil
 	case ctx.Err() != nil || hasCode(err, wire.ER_LOCK_WAIT_TIMEOUT):
 		return err
+	case hasCode(err, wire.ER_CANT_AGGREGATE_2COLLATIONS, wire.ER_CANT_AGGREGATE_3COLLATIONS, wire.ER_CANT_AGGREGATE_NCOLLATIONS, wire.ER_WRONG_VALUE):
+		return problem{"row filter", err.Error(), "test each column against values that it can hold"}
 	}
 	return problem{"scan", err.Error(), fmt.Sprintf("lift the limit that the error names, so that the account can read %d keys in one query", sqldb.ChunkRows)}
 }

@@ -49,15 +49,13 @@ func TestTablesThatCannotBeGuarded(t *testing.T) {
 		cases := [][3]string{
 			{"", "", "does not exist"},
 			{"TABLE {} (id INT PRIMARY KEY)", "nope", "no column"},
-			{"TABLE {} (a INT, b INT, PRIMARY KEY (a, b))", "", "composite"},
-			{"TABLE {} (a INT, b INT, UNIQUE (a, b))", "a", "not unique"},
+			{"TABLE {} (a INT, b INT, UNIQUE (a, b))", "a", "as a list"},
 			{"TABLE {} (a INT)", "", "no primary key"},
-			{"TABLE {} (a VARCHAR(99), UNIQUE (a(9)))", "a", "ADD UNIQUE (`a`);"},
-			{"TABLE {} (a ENUM('x') PRIMARY KEY)", "", "enum"},
-			{"TABLE {} (a DECIMAL PRIMARY KEY)", "", "decimal"},
+			{"TABLE {} (a VARCHAR(99), INDEX (a(9)))", "a", "ADD UNIQUE (`a`);"},
+			{"TABLE {} (a ENUM('😀') CHARSET utf8mb4 PRIMARY KEY)", "", "enum"},
+			{"TABLE {} (a DECIMAL(5, 2) PRIMARY KEY)", "", "decimal"},
 			{"TABLE {} (a INT, b INT AS (a + 1) VIRTUAL UNIQUE)", "b", "virtual"},
 			{"TABLE {} (a INT PRIMARY KEY) ENGINE = MyISAM", "", "ENGINE = InnoDB"},
-			{"TABLE {} (a INT PRIMARY KEY, FOREIGN KEY (a) REFERENCES parent (id) ON UPDATE CASCADE)", "", "ON UPDATE RESTRICT"},
 			{"VIEW {} AS SELECT * FROM parent", "id", "view"},
 		}
 		if r.mariadb() {

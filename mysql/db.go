@@ -9,9 +9,8 @@
 // Where the log is out of reach, [WithTriggers] follows a change table instead.
 // [DB.Check] says what a server or a table lacks.
 //
-// A key is one unique column of an InnoDB table: an integer, CHAR, VARCHAR,
-// BINARY, VARBINARY or MariaDB's UUID. Keys are equal when the column's
-// collation says so.
+// A key is up to 8 columns of an InnoDB table: whole numbers, text, bytes, UUIDs,
+// dates, times or ENUMs. Text is equal when its column's collation says so.
 package mysql
 
 import (
@@ -122,7 +121,8 @@ func (db *DB) PlanSetup(ctx context.Context, table, key string) (setup.Plan, err
 }
 
 // PlanLookupSetup returns the statements that the feed needs to follow a lookup.
-// The binary log needs none.
+// The binary log needs none. The lookups of a table share its triggers, so a plan
+// includes those that db has planned since [DB.Apply] last ran.
 func (db *DB) PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error) {
 	t, err := db.server.describeGuardable(ctx, db.server.admin, lookup)
 	if err != nil {
@@ -134,6 +134,7 @@ func (db *DB) PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setu
 // Apply runs a plan's statements. The server commits each by itself, so after a
 // failure plan again: the new plan holds what is left to do.
 func (db *DB) Apply(ctx context.Context, plan setup.Plan) error {
+	defer db.server.unapplied.forget()
 	conn, err := db.server.admin.Conn(ctx)
 	if err != nil {
 		return fmt.Errorf("connecting: %w", err)

@@ -3,9 +3,9 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/doorlist-go/doorlist"
-	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 // Describe implements [doorlist.Describer].
@@ -18,7 +18,7 @@ func (s source) Describe(ctx context.Context) (doorlist.Table, error) {
 	if err != nil {
 		return doorlist.Table{}, err
 	}
-	if t.codec, err = server.newCodec(ctx, server.follows, t); err != nil {
+	if err := server.readCodecs(ctx, server.follows, t); err != nil {
 		return doorlist.Table{}, err
 	}
 	return t.public(server.primary.term().identity), nil
@@ -26,11 +26,13 @@ func (s source) Describe(ctx context.Context) (doorlist.Table, error) {
 
 // public returns what a guard must know of t, on the server with the given identity.
 func (t *table) public(server string) doorlist.Table {
-	key := sqldb.KeyTypes{{Kind: t.codec.kind, Binary: t.key.holdsUUIDBytes(), Identify: t.codec.identify, Exact: t.codec.exact,
-		Fingerprint: t.key.fullType + " " + t.key.collation}}
-	return key.Describe(doorlist.Table{
+	key := make([]string, len(t.key))
+	for i, c := range t.key {
+		key[i] = c.sql()
+	}
+	return t.keyTypes().Describe(doorlist.Table{
 		Name:         t.name.table,
-		Scope:        fmt.Sprintf("mysql:%s/%s.%s", server, t.name, quote(t.key.name)),
+		Scope:        fmt.Sprintf("mysql:%s/%s.%s", server, t.name, strings.Join(key, "+")),
 		Rows:         t.rows,
 		PausableScan: true,
 	}, t.lookup)

@@ -18,17 +18,17 @@ func TestATableIsDescribedWithSelectAlone(t *testing.T) {
 	on(t, both, func(r *rig) {
 		r.exec(`CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, other INT);
 			CREATE TABLE heap (k INT PRIMARY KEY) ENGINE = MyISAM;
-			CREATE TABLE child (k VARCHAR(9) PRIMARY KEY, FOREIGN KEY (k) REFERENCES t (k) ON UPDATE CASCADE)`)
+			CREATE TABLE sums (a INT, k INT AS (a + 1) VIRTUAL UNIQUE)`)
 		reader, follower := r.openURL(r.user("SELECT ON "+r.schema+".*")), r.open()
 		described, err := r.describe(reader, "t", "")
 		r.must(err)
 		if want := r.watch(follower, "t", "").Table(); described.Scope != want.Scope || described.Kind != want.Kind || described.Identify == nil {
 			r.Errorf("described as %+v, but followed as %+v", described, want)
 		}
-		for _, table := range []string{"heap", "child"} {
-			_, err := r.describe(reader, table, "")
+		for _, table := range []string{"heap", "sums"} {
+			_, err := r.describe(reader, table, "k")
 			r.must(err)
-			_, err = r.tryWatch(follower, table, "")
+			_, err = r.tryWatch(follower, table, "k")
 			if refusal, ok := errors.AsType[*setup.RefusalError](err); !ok || refusal.ServerWide() {
 				r.Errorf("following %s gives %v, want a refusal of that table alone", table, err)
 			}
@@ -36,7 +36,7 @@ func TestATableIsDescribedWithSelectAlone(t *testing.T) {
 		_, err = r.describe(reader, "missing", "")
 		r.refused(err, "does not exist")
 		_, err = r.describe(reader, "t", "other")
-		r.refused(err, "not unique")
+		r.refused(err, "as a list")
 
 		r.global("read_only", "ON")
 		_, err = r.describe(r.open(), "t", "")

@@ -3,7 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -11,36 +11,89 @@ import (
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// An idBuilder turns stored keys into IDs, a batch at a time, with no allocation
-// for each.
+// An idBuilder turns stored keys into IDs, a batch at a time. A key is added by
+// adding a value to each part.
 type idBuilder struct {
+	types sqldb.KeyTypes
+	parts []partBuilder
+	ids   []doorlist.ID
+}
+
+func (t *table) newIDBuilder() *idBuilder {
+	b := &idBuilder{types: t.keyTypes()}
+	for _, codec := range t.codecs {
+		b.parts = append(b.parts, partBuilder{codec: codec})
+	}
+	return b
+}
+
+// finish returns the batch's IDs, in a slice that the next batch reuses.
+func (b *idBuilder) finish(ctx context.Context, db sqldb.Querier) ([]doorlist.ID, error) {
+	defer b.reset()
+	for i := range b.parts {
+		if err := b.parts[i].finish(ctx, db); err != nil {
+			return nil, err
+		}
+	}
+	if len(b.parts) == 1 {
+		return b.parts[0].ids, nil
+	}
+	b.ids = b.ids[:0]
+	key := make([]doorlist.ID, len(b.parts))
+	for row := range b.parts[0].ids {
+		for i := range key {
+			key[i] = b.parts[i].ids[row]
+		}
+		b.ids = append(b.ids, b.types.Join(key))
+	}
+	return b.ids, nil
+}
+
+// reset starts a batch.
+func (b *idBuilder) reset() {
+	for i := range b.parts {
+		p := &b.parts[i]
+		if p.text = p.text[:0]; !p.transient {
+			p.text = nil // the last batch's strings have taken it over
+		}
+		p.ids, p.ends, p.hard, p.hardAt = p.ids[:0], p.ends[:0], nil, nil
+	}
+}
+
+// A partBuilder turns the values of one column into IDs, with no allocation for each.
+type partBuilder struct {
 	codec keyCodec
 	ids   []doorlist.ID
+	// transient is set if nobody keeps a batch's strings.
+	transient bool
 
 	text    []byte // the batch's identities, end to end
 	ends    []int
-	hard    []string // the keys that only the server can weigh
+	hard    []string // the values that only the server can weigh
 	hardAt  []int
 	decoded []byte
 }
 
-// add takes a key's stored bytes, or an integer or a UUID as text, and does not keep it.
-func (b *idBuilder) add(key string) error {
-	switch {
-	case b.codec.kind != doorlist.Text:
-		n, err := parseInt(key)
-		b.addInt(n)
-		return err
-	case b.codec.identify == nil:
-		b.text = append(b.text, key...)
-	case b.codec.text != nil:
-		var ok bool
-		if b.text, ok = b.codec.text.appendStored(b.text, key, &b.decoded); !ok {
-			b.hard, b.hardAt = append(b.hard, strings.Clone(key)), append(b.hardAt, len(b.ends))
+// add takes a value as [column.storedSQL] selects it, and does not keep it.
+func (b *partBuilder) add(value string) (err error) {
+	switch codec := &b.codec; {
+	case codec.Kind != doorlist.Text || codec.labels != nil:
+		n, err := parseInt(value)
+		if err != nil {
+			return err
 		}
+		return b.addInt(n)
+	case codec.text != nil:
+		var ok bool
+		if b.text, ok = codec.text.appendStored(b.text, value, &b.decoded); !ok {
+			b.hard, b.hardAt = append(b.hard, strings.Clone(value)), append(b.hardAt, len(b.ends))
+		}
+	case codec.trim != nil:
+		b.text = append(b.text, codec.trim(value)...)
+	case codec.Identify == nil:
+		b.text = append(b.text, value...)
 	default:
-		var err error
-		if b.text, err = b.codec.identify(b.text, key); err != nil {
+		if b.text, err = codec.Identify(b.text, value); err != nil {
 			return fmt.Errorf("reading a stored key: %w", err)
 		}
 	}
@@ -48,41 +101,35 @@ func (b *idBuilder) add(key string) error {
 	return nil
 }
 
-func (b *idBuilder) addInt(n int64) { b.ids = append(b.ids, doorlist.ID{Int: n}) }
-
-// parseInt reads a signed or an unsigned integer as [doorlist.ID] holds it.
-func parseInt(text string) (int64, error) {
-	if strings.HasPrefix(text, "-") {
-		return strconv.ParseInt(text, 10, 64)
+// addInt takes a number, or that of a label.
+func (b *partBuilder) addInt(n int64) error {
+	switch {
+	case b.codec.Kind != doorlist.Text:
+		b.ids = append(b.ids, doorlist.ID{Int: n})
+	case uint64(n) < uint64(len(b.codec.labels)):
+		b.text = append(b.text, b.codec.labels[n]...)
+		b.ends = append(b.ends, len(b.text))
+	default:
+		return errRedefined
 	}
-	n, err := strconv.ParseUint(text, 10, 64)
-	return int64(n), err
+	return nil
 }
 
-// finish returns the batch's IDs, in a slice that the next batch reuses. Their
-// strings take over b.text.
-func (b *idBuilder) finish(ctx context.Context, db sqldb.Querier) ([]doorlist.ID, error) {
-	ids, text, start := b.ids, borrow(b.text), 0
+// finish completes b.ids.
+func (b *partBuilder) finish(ctx context.Context, db sqldb.Querier) error {
+	text, start := borrow(b.text), 0
+	b.ids = slices.Grow(b.ids, len(b.ends))
 	for _, end := range b.ends {
-		ids, start = append(ids, doorlist.ID{Text: text[start:end]}), end
+		b.ids, start = append(b.ids, doorlist.ID{Text: text[start:end]}), end
 	}
-	if len(b.hard) > 0 {
-		identities, err := b.codec.text.askStored(ctx, db, b.hard)
-		if err != nil {
-			return nil, err
-		}
-		for i, at := range b.hardAt {
-			ids[at].Text = string(identities[i])
-		}
+	if len(b.hard) == 0 {
+		return nil
 	}
-	b.ids = ids
-	b.reset(b.codec)
-	return ids, nil
-}
-
-// reset starts a batch.
-func (b *idBuilder) reset(codec keyCodec) {
-	*b = idBuilder{codec: codec, ids: b.ids[:0], ends: b.ends[:0], decoded: b.decoded}
+	identities, err := b.codec.text.askStored(ctx, db, b.hard)
+	for i, identity := range identities {
+		b.ids[b.hardAt[i]].Text = string(identity)
+	}
+	return err
 }
 
 // borrow returns b as a string, which is valid for as long as b is not changed.

@@ -6,6 +6,8 @@ import (
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
 // A rowsEvent is some changed rows of one table, still encoded. go-mysql can only
@@ -36,8 +38,11 @@ type cell struct {
 
 var errMalformedRow = errors.New("a row does not fit its columns")
 
-// eachRow passes visit one column of each row, before and after its change.
-func (e *rowsEvent) eachRow(c column, visit func(before, after cell)) (err error) {
+// cells are some columns of a row. The rest of the array is zero.
+type cells [keytext.MaxParts]cell
+
+// eachRow passes visit some columns of each row, before and after its change.
+func (e *rowsEvent) eachRow(columns []column, visit func(before, after cells)) (err error) {
 	r := imageReader{table: e.Table, rest: e.data}
 	switch e.kind {
 	case replication.MARIADB_WRITE_ROWS_COMPRESSED_EVENT_V1, replication.MARIADB_UPDATE_ROWS_COMPRESSED_EVENT_V1,
@@ -50,12 +55,12 @@ func (e *rowsEvent) eachRow(c column, visit func(before, after cell)) (err error
 		return errMalformedRow
 	}
 	for left := len(r.rest); left > 0; left = len(r.rest) {
-		before, after := r.image(e.ColumnBitmap1, c.index), cell{}
+		before, after := r.image(e.ColumnBitmap1, columns), cells{}
 		if e.updates() {
 			if e.kind == replication.PARTIAL_UPDATE_ROWS_EVENT {
 				r.skipValueOptions()
 			}
-			after = r.image(e.ColumnBitmap2, c.index)
+			after = r.image(e.ColumnBitmap2, columns)
 		} else if !e.deletes() {
 			before, after = after, before
 		}
@@ -105,8 +110,8 @@ func (r *imageReader) skipValueOptions() {
 
 func hasBit(bitmap []byte, i int) bool { return i/8 < len(bitmap) && bitmap[i/8]&(1<<(i%8)) != 0 }
 
-// image reads a row that has the columns in logged, and returns the wanted one.
-func (r *imageReader) image(logged []byte, wanted int) (found cell) {
+// image reads a row that has the columns in logged, and returns the wanted ones.
+func (r *imageReader) image(logged []byte, wanted []column) (found cells) {
 	var count uint64
 	for i := range r.table.ColumnType {
 		if hasBit(logged, i) {
@@ -122,8 +127,10 @@ func (r *imageReader) image(logged []byte, wanted int) (found cell) {
 		if n++; !c.null {
 			c.value = borrow(r.value(kind, r.table.ColumnMeta[i]))
 		}
-		if i == wanted {
-			found = c
+		for part := range wanted {
+			if wanted[part].index == i {
+				found[part] = c
+			}
 		}
 	}
 	return found
@@ -174,12 +181,3 @@ func (r *imageReader) value(kind byte, meta uint16) []byte {
 
 // decimalSize returns the bytes that digits take: four for nine, and one for two of the rest.
 func decimalSize(digits uint64) uint64 { return digits/9*4 + (digits%9+1)/2 }
-
-// integer returns an integer cell as [doorlist.ID] holds it. The log has no signs.
-func (c cell) integer(unsigned bool) int64 {
-	n, unused := wire.FixedLengthInt([]byte(c.value)), 64-8*len(c.value)
-	if unsigned {
-		return int64(n)
-	}
-	return int64(n<<unused) >> unused
-}

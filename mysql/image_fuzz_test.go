@@ -24,8 +24,8 @@ func FuzzRowImages(f *testing.F) {
 			e.kind = replication.PARTIAL_UPDATE_ROWS_EVENT
 		}
 		rows := 0
-		_ = e.eachRow(column{}, func(before, after cell) {
-			if rows++; rows > len(data) || !bytes.Contains(data, []byte(before.value)) || !bytes.Contains(data, []byte(after.value)) {
+		_ = e.eachRow([]column{{}}, func(before, after cells) {
+			if rows++; rows > len(data) || !bytes.Contains(data, []byte(before[0].value)) || !bytes.Contains(data, []byte(after[0].value)) {
 				t.Fatalf("row %d, %+v to %+v, is not in the event", rows, before, after)
 			}
 		})

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
@@ -14,68 +16,93 @@ import (
 
 const uuidSize = 16
 
-// bits returns the width of an integer column, or 0 for any other.
-func (c column) bits() int {
-	switch c.dataType {
-	case "tinyint":
-		return 8
-	case "smallint":
-		return 16
-	case "mediumint":
-		return 24
-	case "int":
-		return 32
-	case "bigint":
-		return 64
-	}
-	return 0
-}
-
-func (c column) unsigned() bool { return strings.Contains(c.fullType, "unsigned") }
+var errRedefined = errors.New("the table's rows are no longer as it was described")
 
 // binaryUUID reports whether c is what MySQL keeps UUIDs in.
 func (c column) binaryUUID() bool { return c.dataType == "binary" && c.octets == uuidSize }
 
-// A keyCodec turns the values of a key column into IDs.
-type keyCodec struct {
-	kind doorlist.Kind
-	// identify and exact are [doorlist.Table.Identify] and [doorlist.Table.Exact].
-	identify func(dst []byte, key string) ([]byte, error)
-	exact    func(key string) bool
-	// text is set for CHAR and VARCHAR.
-	text *textKey
+// canBeKey reports whether the column's type is one that a key can have.
+func (c column) canBeKey() bool {
+	switch c.dataType {
+	case "char", "varchar", "binary", "varbinary", "uuid", "bit":
+		return true
+	case "decimal":
+		return strings.Contains(c.fullType, ",0)")
+	case "year":
+		return c.size() != 2
+	case "enum":
+		return c.labelsAreLegible()
+	}
+	return c.isInteger() || c.isTime()
 }
 
-func (s *server) newCodec(ctx context.Context, db sqldb.Querier, t *table) (keyCodec, error) {
-	key, codec := t.key, keyCodec{kind: doorlist.Text}
+func (t *table) checkKeyTypes() error {
+	for _, c := range t.key {
+		if !c.canBeKey() {
+			return problem{"key column", fmt.Sprintf("%s is of type %s, which cannot be a key", c.sql(), c.fullType),
+				"choose columns that are integers, DECIMAL with no fraction, BIT, CHAR, VARCHAR, BINARY, VARBINARY, UUID, " +
+					"DATE, DATETIME, TIMESTAMP, YEAR, or ENUM with no emoji or question mark"}
+		}
+	}
+	return nil
+}
+
+// A keyCodec turns the values of a key column into IDs. Those of two columns are
+// comparable if their fingerprints are equal.
+type keyCodec struct {
+	sqldb.KeyType
+	// text is set for CHAR, VARCHAR and ENUM, and labels to the identities of an ENUM's.
+	text   *textKey
+	labels [][]byte
+	// trim, if set, makes a stored value its identity, though Identify might refuse it.
+	trim func(stored string) string
+}
+
+// readCodecs sets t.codecs.
+func (s *server) readCodecs(ctx context.Context, db sqldb.Querier, t *table) (err error) {
+	t.codecs = make([]keyCodec, len(t.key))
+	for i := 0; i < len(t.key) && err == nil; i++ {
+		t.codecs[i], err = s.newCodec(ctx, db, t.key[i])
+	}
+	return err
+}
+
+func (s *server) newCodec(ctx context.Context, db sqldb.Querier, key column) (codec keyCodec, err error) {
+	codec.KeyType = sqldb.KeyType{Kind: key.kind(), Binary: key.holdsUUIDBytes(), Fingerprint: key.dataType}
 	switch {
-	case key.bits() > 0 && key.unsigned():
-		codec.kind = doorlist.Unsigned
-	case key.bits() > 0:
-		codec.kind = doorlist.Signed
+	case codec.Kind != doorlist.Text:
+		codec.Fingerprint = "integer"
+	case key.dataType == "decimal":
+		codec.Identify, codec.Exact, codec.trim = identifyDecimal, func(string) bool { return true }, trimZeros
+	case key.isTime():
+		codec.Identify, codec.Exact, codec.trim, codec.Fingerprint = key.identifyTime, exactTime, trimFraction, key.layout()
 	case key.dataType == "varbinary":
-		codec.exact = func(k string) bool { return len(k) <= key.octets }
+		codec.Exact, codec.Fingerprint = func(k string) bool { return len(k) <= key.octets }, "binary"
 	case key.dataType == "binary":
 		// A UUID's text finds the row only if Load turns it into bytes.
-		codec.identify, codec.exact = key.identifyBinary, func(k string) bool { return len(k) == key.octets }
+		codec.Identify, codec.Exact = key.identifyBinary, func(k string) bool { return len(k) == key.octets }
 	case key.dataType == "uuid":
-		codec.identify, codec.exact = appendUUID, usualUUID
-	case key.dataType == "char", key.dataType == "varchar":
-		text, err := s.newTextKey(ctx, db, key)
-		if err != nil {
+		codec.Identify, codec.Exact = appendUUID, usualUUID
+	default:
+		if codec.text, err = s.newTextKey(ctx, db, key); err != nil {
 			return codec, err
 		}
-		codec.text, codec.identify, codec.exact = text, text.identify, text.exact
+		codec.Identify, codec.Exact = codec.text.identify, codec.text.exact
+		if codec.Fingerprint = key.collation; codec.text.trims {
+			codec.Fingerprint += " trimmed"
+		}
+		if key.labels != nil {
+			codec.labels, err = codec.text.identifyLabels(ctx, db, key.labels)
+		}
 	}
-	return codec, nil
+	return codec, err
 }
 
-func (t *table) checkKeyType() error {
-	if t.key.bits() > 0 || slices.Contains([]string{"char", "varchar", "binary", "varbinary", "uuid"}, t.key.dataType) {
-		return nil
+func (t *table) keyTypes() (types sqldb.KeyTypes) {
+	for _, codec := range t.codecs {
+		types = append(types, codec.KeyType)
 	}
-	return problem{"key column", fmt.Sprintf("%s is of type %s, which cannot be a key", quote(t.key.name), t.key.fullType),
-		"choose a unique column that is an integer, CHAR, VARCHAR, BINARY, VARBINARY or UUID"}
+	return types
 }
 
 // identifyBinary takes the bytes of a BINARY(n) key, or for BINARY(16) a UUID.
@@ -96,19 +123,19 @@ var errNotUUID = fmt.Errorf("%w: a UUID is 32 hexadecimal digits, with or withou
 // appendUUID appends the bytes of a UUID. Like MariaDB it takes hyphens between
 // any two digits.
 func appendUUID(dst []byte, key string) ([]byte, error) {
-	var digits [2 * uuidSize]byte
+	var hexits [2 * uuidSize]byte
 	n := 0
 	for i := range len(key) {
-		if key[i] == '-' && 0 < n && n < len(digits) {
+		if key[i] == '-' && 0 < n && n < len(hexits) {
 			continue
 		}
-		if n == len(digits) {
+		if n == len(hexits) {
 			return dst, errNotUUID
 		}
-		digits[n] = key[i]
+		hexits[n] = key[i]
 		n++
 	}
-	out, err := hex.AppendDecode(dst, digits[:]) // a short key leaves NULs, which fail
+	out, err := hex.AppendDecode(dst, hexits[:]) // a short key leaves NULs, which fail
 	if err != nil {
 		return dst, errNotUUID
 	}
@@ -117,8 +144,7 @@ func appendUUID(dst []byte, key string) ([]byte, error) {
 
 // usualUUID reports whether a valid UUID has its hyphens in the usual places, or has none.
 func usualUUID(key string) bool {
-	const digits = 2 * uuidSize
-	return len(key) == digits || len(key) == digits+4 && key[8] == '-' && key[13] == '-' && key[18] == '-' && key[23] == '-'
+	return len(key) == 2*uuidSize || len(key) == 2*uuidSize+4 && key[8] == '-' && key[13] == '-' && key[18] == '-' && key[23] == '-'
 }
 
 func formatUUID(b []byte) string {
@@ -127,12 +153,19 @@ func formatUUID(b []byte) string {
 
 // spell returns a key that the server sent as the text that stands for it.
 func (c column) spell(stored any) string {
+	if at, ok := stored.(time.Time); ok {
+		return at.Format(c.layout())
+	}
 	text := sqldb.Spell(stored)
 	switch {
 	case c.binaryUUID() && len(text) == uuidSize:
 		return formatUUID([]byte(text))
-	case c.bits() > 0: // past the largest int64 the driver passes on a ZEROFILL column's zeros
-		return cmp.Or(strings.TrimLeft(text, "0"), "0")
+	case c.dataType == "bit":
+		return strconv.FormatUint(bigEndian(text), 10)
+	case c.isNumber():
+		return trimZeros(text)
+	case c.isTime():
+		return trimFraction(text)
 	}
 	return text
 }
@@ -141,10 +174,16 @@ func (c column) spell(stored any) string {
 // no row can have it. Across types the server finds '7x' equal to 7.
 func (c column) bind(key string) (any, bool) {
 	switch {
-	case c.bits() > 0 && strings.HasPrefix(key, "-"):
-		return sqldb.BindSigned(key)
-	case c.bits() > 0:
-		return sqldb.BindUnsigned(key)
+	case c.kind() != doorlist.Text:
+		return c.bindNumber(key)
+	case c.dataType == "decimal":
+		_, err := identifyDecimal(nil, key)
+		return key, err == nil
+	case c.isTime():
+		b, err := c.identifyTime(nil, key)
+		return string(b), err == nil
+	case c.dataType == "enum":
+		return c.bindLabel(key)
 	case c.dataType == "binary":
 		b, err := c.identifyBinary([]byte{}, key)
 		return b, err == nil
@@ -155,4 +194,35 @@ func (c column) bind(key string) (any, bool) {
 		return hex.EncodeToString(b), err == nil
 	}
 	return key, true
+}
+
+// placeholder stands for what bind returns. Text would be compared with a DECIMAL as a DOUBLE.
+func (c column) placeholder(int) string {
+	if c.dataType == "decimal" && c.kind() == doorlist.Text {
+		return "CAST(? AS DECIMAL(65))"
+	}
+	return "?"
+}
+
+// storedSQL selects a value in the column's own character set, since the server's
+// conversion would merge some characters, and a BIT or an ENUM as its number.
+func (c column) storedSQL() string {
+	switch {
+	case c.dataType == "bit", c.dataType == "enum":
+		return "CAST(" + c.sql() + " + 0 AS UNSIGNED)"
+	case c.charset != "" && !storesUTF8(c.charset):
+		return "CAST(" + c.sql() + " AS BINARY)"
+	}
+	return c.sql()
+}
+
+// literal returns as SQL a value that storedSQL has selected.
+func (c column) literal(stored string) string {
+	switch {
+	case (c.isNumber() || c.dataType == "enum") && isNumber(stored):
+		return stored
+	case c.dataType == "uuid", c.isTime():
+		return textLiteral("utf8mb4", stored)
+	}
+	return textLiteral(cmp.Or(c.charset, "binary"), stored)
 }

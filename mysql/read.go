@@ -34,28 +34,54 @@ func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err err
 			return sqldb.Layout{}, err
 		}
 	}
-	return sqldb.Layout{
-		Schema: t.schema, From: t.name.String(),
-		Key: []sqldb.KeyColumn{{Name: t.key.name, Binary: t.key.holdsUUIDBytes(), Spell: t.key.spell}},
+	layout := sqldb.Layout{
+		Schema: t.schema, From: t.name.String(), Where: t.whereSQL(),
 		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
 			return t.selectList(server.loads, columns, asJSON)
 		},
-		Match:  sqldb.In(sqldb.Operand{SQL: quote(t.key.name), Bind: t.key.bind, Placeholder: func(int) string { return "?" }}),
 		Format: t.format,
-	}, nil
+	}
+	operands := make([]sqldb.Operand, len(t.key))
+	for i, c := range t.key {
+		operands[i] = sqldb.Operand{SQL: c.sql(), Bind: c.bind, Placeholder: c.placeholder}
+		layout.Key = append(layout.Key, sqldb.KeyColumn{Name: c.name, Binary: c.holdsUUIDBytes(), Spell: c.spell})
+	}
+	if layout.Match = sqldb.In(operands...); s.lookup.Many {
+		layout.Order = t.listOrder()
+	}
+	return layout, nil
+}
+
+// listOrder is [sqldb.Layout.Order]. It names the table, since the select list may repeat a column.
+func (t *table) listOrder() string {
+	var terms []string
+	for _, name := range slices.Concat(t.keyNames(), t.schema.Primary) {
+		if term := t.name.String() + "." + quote(name); !slices.Contains(terms, term) {
+			terms = append(terms, term)
+		}
+	}
+	return strings.Join(terms, ", ")
 }
 
 // holdsUUIDBytes is [doorlist.Table.Binary]. A BINARY(36) column holds a UUID's text.
 func (c column) holdsUUIDBytes() bool { return c.binaryUUID() || c.dataType == "varbinary" }
 
+func (c column) invisible() bool { return strings.Contains(c.extra, "INVISIBLE") }
+
 // selectList is [sqldb.Layout.Select].
 func (t *table) selectList(pool *sql.DB, columns []string, asJSON bool) (string, sqldb.Querier) {
 	list, db := []string{sqldb.SelectList("`", columns)}, sqldb.Querier(pool)
-	if columns == nil && strings.Contains(t.key.extra, "INVISIBLE") {
-		list = []string{quote(t.key.name), t.name.String() + ".*"}
+	if columns == nil {
+		list = nil
+		for _, c := range t.key {
+			if c.invisible() {
+				list = append(list, c.sql())
+			}
+		}
+		list = append(list, t.name.String()+".*")
 	}
 	for _, c := range t.columns {
-		if !slices.Contains(columns, c.name) && (columns != nil || strings.Contains(c.extra, "INVISIBLE")) {
+		if !slices.Contains(columns, c.name) && (columns != nil || c.invisible()) {
 			continue
 		}
 		switch c.dataType {

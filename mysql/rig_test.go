@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/mysql"
 )
@@ -63,6 +64,8 @@ type rig struct {
 	server *testserver.MySQL
 	schema string
 	admin  *sql.DB
+	// triggers is set in a test of both feeds, while it is that feed's turn.
+	triggers bool
 }
 
 // on runs test on each flavor, with the server to itself.
@@ -234,10 +237,20 @@ func (r *rig) open() *mysql.DB { r.Helper(); return r.openURL(r.url()) }
 // install gives a table its triggers.
 func (r *rig) install(table, key string) {
 	r.Helper()
-	db := r.openURL(r.rootURL(), mysql.WithTriggers())
-	plan, err := db.PlanSetup(r.ctx, table, key)
+	db, err := mysql.Open(r.ctx, r.rootURL(), mysql.WithTriggers())
+	r.must(err)
+	defer db.Close()
+	plan, err := db.PlanLookupSetup(r.ctx, doorlist.Lookup{Table: table, Key: key, Many: true})
 	r.must(err)
 	r.must(db.Apply(r.ctx, plan))
+}
+
+// prepare sets up keys of the table t ahead of their watchers, which another key's set-up would end.
+func (r *rig) prepare(keys ...string) {
+	r.Helper()
+	for i := 0; r.triggers && i < len(keys); i++ {
+		r.install("t", keys[i])
+	}
 }
 
 // openTriggers opens the trigger feed, with only the rights that it is documented to need.

@@ -3,13 +3,11 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	wire "github.com/go-mysql-org/go-mysql/mysql"
 	sqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/doorlist-go/doorlist"
@@ -33,7 +31,9 @@ type subscription struct {
 	baseline baseline // for the stream's unloggedWatch alone
 	sink     doorlist.Sink
 
-	deleted, written idBuilder // only the stream uses them
+	filtered []column // those that the row filter tests
+
+	deleted, written *idBuilder // only the stream uses them
 }
 
 func (sub *subscription) Close() { sub.stream.subs.Remove(sub) }
@@ -65,30 +65,35 @@ func (s *stream) deliver(ctx context.Context, e *rowsEvent) error {
 				return err
 			}
 		}
-		if slices.ContainsFunc(sub.parents, func(p parent) bool { return s.server.same(name, p.name) && e.cascades(p) }) {
-			sub.sink.DropValues()
+		for i := range sub.parents {
+			if p := &sub.parents[i]; s.server.same(name, p.name) {
+				e.effectOn(p).deliver(p, sub.sink, sub.lose)
+			}
 		}
 	}
 	return nil
 }
 
-// cascades reports whether the event, on a parent, may have changed its children.
-func (e *rowsEvent) cascades(p parent) bool {
-	if !e.updates() || len(p.onUpdate) == 0 {
-		return e.deletes() && p.onDelete
+// effectOn returns what the event, on a parent, may have done to the followed table.
+func (e *rowsEvent) effectOn(p *parent) (worst effect) {
+	if e.deletes() {
+		return p.onDelete
 	}
-	changed := false
-	for _, c := range p.onUpdate {
-		if e.eachRow(c, func(before, after cell) { changed = changed || after.logged && after != before }) != nil {
-			return true
+	for i := 0; e.updates() && i < len(p.onUpdate); i++ {
+		changed := false
+		err := e.eachRow([]column{p.onUpdate[i].column}, func(before, after cells) {
+			changed = changed || after[0].logged && after[0] != before[0]
+		})
+		if changed || err != nil {
+			worst = max(worst, p.onUpdate[i].effect)
 		}
 	}
-	return changed
+	return worst
 }
 
 func (sub *subscription) rows(ctx context.Context, e *rowsEvent) error {
-	sub.deleted.reset(sub.codec)
-	sub.written.reset(sub.codec)
+	sub.deleted.reset()
+	sub.written.reset()
 	unnamed, err := sub.collect(e)
 	if err != nil {
 		sub.lose(err)
@@ -117,70 +122,61 @@ func (sub *subscription) rows(ctx context.Context, e *rowsEvent) error {
 	return nil
 }
 
-var errInsertWithoutKey = errors.New("an insert was logged without its key: set binlog_row_image = FULL")
+var errWriteWithoutKey = errors.New("a write that may add a key was logged without it: set binlog_row_image = FULL")
 
 // collect adds an event's keys to sub's builders, and reports whether a row
 // changed whose old key the event leaves out.
 func (sub *subscription) collect(e *rowsEvent) (unnamed bool, failure error) {
-	if types := e.Table.ColumnType; sub.key.index >= len(types) || types[sub.key.index] != sub.key.logType() {
-		return false, errors.New("the table's rows are no longer as it was described")
+	for i := range sub.key {
+		if c, types := &sub.key[i], e.Table.ColumnType; c.index >= len(types) || types[c.index] != c.logType() {
+			return false, errRedefined
+		}
 	}
-	rows, inserts := 0, !e.updates() && !e.deletes()
-	err := e.eachRow(sub.key, func(before, after cell) {
+	rows, inserts, width := 0, !e.updates() && !e.deletes(), len(sub.key)
+	err := e.eachRow(sub.key, func(before, after cells) {
 		rows++
-		if e.updates() && !after.logged {
-			after = before
+		old, key := before[:width], after[:width]
+		mayAdd := inserts || slices.ContainsFunc(key, isLogged)
+		for i := range key {
+			if e.updates() && !key[i].logged {
+				key[i] = old[i]
+			}
 		}
-		if inserts && !after.logged {
-			failure = errInsertWithoutKey
+		if !e.deletes() && slices.ContainsFunc(key, isOmitted) && (mayAdd || sub.mayRefilter(e)) {
+			failure = errWriteWithoutKey
 		}
-		if before != after {
-			failure = cmp.Or(failure, sub.add(&sub.deleted, before))
+		if !slices.Equal(old, key) {
+			failure = cmp.Or(failure, sub.add(sub.deleted, old))
 		}
-		failure = cmp.Or(failure, sub.add(&sub.written, after))
-		unnamed = unnamed || !inserts && !before.logged
+		failure = cmp.Or(failure, sub.add(sub.written, key))
+		unnamed = unnamed || !inserts && slices.ContainsFunc(old, isOmitted)
 	})
 	switch {
 	case err != nil:
 		return false, fmt.Errorf("a row cannot be read from the binary log: %w", err)
 	case rows == 0: // a row of defaults alone takes no bytes
-		return false, errInsertWithoutKey
+		return false, errWriteWithoutKey
 	}
 	return unnamed, failure
 }
 
-func (sub *subscription) add(b *idBuilder, key cell) error {
-	// The log leaves out the trailing zero bytes of a fixed-size value.
-	padded := func(size int) string { return key.value + strings.Repeat("\x00", max(0, size-len(key.value))) }
-	switch {
-	case !key.logged || key.null: // a unique column may hold NULL, which no lookup finds
-		return nil
-	case sub.codec.kind != doorlist.Text:
-		b.addInt(key.integer(sub.codec.kind == doorlist.Unsigned))
-		return nil
-	case sub.key.dataType == "binary":
-		return b.add(padded(sub.key.octets))
-	case sub.key.dataType == "uuid":
-		return b.add(hex.EncodeToString([]byte(padded(uuidSize))))
-	}
-	return b.add(key.value)
+func isLogged(c cell) bool  { return c.logged }
+func isOmitted(c cell) bool { return !c.logged }
+
+// mayRefilter reports whether an update may have made a row pass the row filter.
+func (sub *subscription) mayRefilter(e *rowsEvent) bool {
+	return slices.ContainsFunc(sub.filtered, func(c column) bool {
+		// The server sets some columns by itself, and need not log that.
+		return hasBit(e.ColumnBitmap2, c.index) || c.expression != "" || strings.Contains(c.extra, "on update")
+	})
 }
 
-// logType returns the type that the log gives a key column.
-func (c column) logType() byte {
-	switch c.dataType {
-	case "tinyint":
-		return wire.MYSQL_TYPE_TINY
-	case "smallint":
-		return wire.MYSQL_TYPE_SHORT
-	case "mediumint":
-		return wire.MYSQL_TYPE_INT24
-	case "int":
-		return wire.MYSQL_TYPE_LONG
-	case "bigint":
-		return wire.MYSQL_TYPE_LONGLONG
-	case "varchar", "varbinary":
-		return wire.MYSQL_TYPE_VARCHAR
+func (sub *subscription) add(b *idBuilder, key []cell) (err error) {
+	if slices.ContainsFunc(key, func(c cell) bool { return !c.logged || c.null }) { // no lookup finds NULL
+		return nil
 	}
-	return wire.MYSQL_TYPE_STRING
+	for i := 0; i < len(key) && err == nil; i++ {
+		err = b.parts[i].addLogged(&sub.key[i], key[i].value)
+	}
+	return err
 }

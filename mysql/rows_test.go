@@ -3,8 +3,11 @@ package mysql_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	sqldriver "github.com/go-sql-driver/mysql"
@@ -20,15 +23,18 @@ func onBothFeeds(t *testing.T, flavors []*flavor, test func(r *rig, watch func(k
 }
 
 func (r *rig) bothFeeds(name string, test func(r *rig, watch func(key string) *watcher)) {
-	r.run(name+"log", func(r *rig) {
-		test(r, func(key string) *watcher { return r.watch(r.open(), "t", key) })
-	})
-	r.run(name+"triggers", func(r *rig) {
-		test(r, func(key string) *watcher {
-			r.install("t", key)
-			return r.watch(r.openTriggers(), "t", key)
+	for _, feed := range []string{"log", "triggers"} {
+		r.run(name+feed, func(r *rig) {
+			open := sync.OnceValue(r.open)
+			if r.triggers = feed == "triggers"; r.triggers {
+				open = sync.OnceValue(r.openTriggers)
+			}
+			test(r, func(key string) *watcher {
+				r.prepare(key)
+				return r.watch(open(), "t", key)
+			})
 		})
-	})
+	}
 }
 
 // loadData returns a LOAD DATA statement for the table t.
@@ -43,6 +49,7 @@ func TestEveryKindOfWriteIsDelivered(t *testing.T) {
 		r.exec(`CREATE TABLE t (email VARCHAR(20) UNIQUE, id INT PRIMARY KEY, v INT);
 			CREATE TABLE other (id INT PRIMARY KEY);
 			CREATE TRIGGER relay AFTER INSERT ON other FOR EACH ROW INSERT INTO t VALUES (CONCAT('r', NEW.id), NEW.id, 0)`)
+		r.prepare("email")
 		byID, byEmail := watch(""), watch("email")
 		for _, step := range [][5]string{
 			{"INSERT INTO t VALUES ('a', 1, 0), (NULL, 2, 0)", "1 2", "", "a", ""},
@@ -84,6 +91,7 @@ func TestIntegersOfEveryWidthAndSign(t *testing.T) {
 			low, high = append(low, strings.Fields(keys)[0]), append(high, strings.Fields(keys)[1])
 		}
 		r.exec("CREATE TABLE t (" + strings.Join(columns, ", ") + ")")
+		r.prepare(slices.Collect(maps.Keys(limits))...)
 		watchers := map[string]*watcher{}
 		for kind := range limits {
 			watchers[kind] = watch(kind)

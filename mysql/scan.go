@@ -1,15 +1,15 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode"
+	"io"
+	"slices"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/keytext"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -17,152 +17,116 @@ func (f followed) Scan(ctx context.Context, emit func([]doorlist.ID) error) erro
 	if f.unjudged() {
 		return nil // no lookup will consult the filter
 	}
-	b, pool := &idBuilder{codec: f.codec}, f.server.follows
-	var text []byte // serves every chunk, since emit keeps no string
-	return f.server.scan(ctx, pool, f.table, false, func(keys []scannedKey) error {
-		b.text = text[:0]
-		for i := range keys {
-			if key := &keys[i]; f.codec.kind != doorlist.Text {
-				b.addInt(key.number)
-			} else if err := b.add(key.stored); err != nil {
-				return err
-			}
-		}
-		text = b.text
+	b, pool := f.newIDBuilder(), f.server.follows
+	for i := range b.parts {
+		b.parts[i].transient = true
+	}
+	return f.server.newScan(f.table, column.storedSQL).run(ctx, pool, b.addScanned, func() error {
 		ids, err := b.finish(ctx, pool)
-		if err != nil {
+		if err != nil || len(ids) == 0 {
 			return err
+		}
+		if f.lookup.Many {
+			ids = slices.Compact(ids)
 		}
 		return emit(ids)
 	})
 }
 
+// addScanned adds a key as the driver returns it.
+func (b *idBuilder) addScanned(key []driver.Value) (err error) {
+	for i := 0; i < len(key) && err == nil; i++ {
+		switch value := key[i].(type) {
+		case []byte:
+			err = b.parts[i].add(borrow(value))
+		case int64:
+			err = b.parts[i].addInt(value)
+		case uint64:
+			err = b.parts[i].addInt(int64(value))
+		default:
+			err = errRedefined
+		}
+	}
+	return err
+}
+
 // Keys passes emit every stored key of a table as text, a BINARY(16) one as a
-// UUID. It needs only SELECT, and starts no feed.
+// UUID. One that is not unique may come again. It needs only SELECT, and starts no feed.
 func (db *DB) Keys(ctx context.Context, table, key string, emit func(key string) error) error {
 	t, err := db.server.describe(ctx, db.server.admin, doorlist.Lookup{Table: table, Key: key, Many: true})
 	if err != nil {
 		return err
 	}
-	return db.server.scan(ctx, db.server.admin, t, true, func(keys []scannedKey) error {
-		for _, key := range keys {
-			text := t.key.literal(key)
-			if t.key.bits() == 0 {
-				text = t.key.spell([]byte(key.text()))
-			}
-			if err := emit(text); err != nil {
+	var keys []string
+	parts := make([]string, len(t.key))
+	add := func(key []driver.Value) error {
+		for i, c := range t.key {
+			parts[i] = c.spell(key[i])
+		}
+		keys = append(keys, keytext.Join(parts...))
+		return nil
+	}
+	return db.server.newScan(t, column.sql).run(ctx, db.server.admin, add, func() error {
+		for _, key := range slices.Compact(keys) {
+			if err := emit(key); err != nil {
 				return err
 			}
 		}
+		keys = keys[:0]
 		return nil
 	})
 }
 
-// A scannedKey is a key of an integer column, as [doorlist.ID] holds it, or of another.
-type scannedKey struct {
-	number    int64
-	stored    string // in the column's character set
-	converted string // to UTF-8, if that differs and was asked for
-}
-
-func (k scannedKey) text() string { return cmp.Or(k.converted, k.stored) }
-
-// scan passes emit t's keys in order, a chunk at a time, and reuses their memory.
-// spelled asks for their text.
-func (s *server) scan(ctx context.Context, pool connSource, t *table, spelled bool, emit func([]scannedKey) error) error {
-	key, name, misordered := t.key, quote(t.key.name), s.padsInIndexOnly(t.key)
-	var chunkText []byte
-	scan := sqldb.Scan[scannedKey]{
-		Select: name, Table: t.name.String(), Order: []string{t.name.String() + "." + name}, NoRowValues: true,
-		Cursor: func(k scannedKey) ([]string, []any) { return []string{key.literal(k)}, nil },
-		Fields: func(k *scannedKey) []any {
-			if key.bits() > 0 {
-				return []any{intScanner{&k.number}}
-			}
-			return []any{&textScanner{&k.stored, &chunkText}}
-		},
-		// Only what is unprintable sorts below a space. An ascii column can hold
-		// other bytes, but no literal can.
-		Resumable: func(k scannedKey) bool {
-			return (!misordered || !strings.ContainsFunc(k.text(), unprintable)) && (key.charset != "ascii" || isASCII(k.stored))
-		},
-	}
-	if key.charset != "" && !storesUTF8(key.charset) { // the server's conversion would merge some characters
-		scan.Select = "CAST(" + name + " AS BINARY)"
-		if spelled || misordered {
-			scan.Select += ", " + name
-			scan.Fields = func(k *scannedKey) []any {
-				return []any{&textScanner{&k.stored, &chunkText}, &textScanner{&k.converted, &chunkText}}
-			}
+// run passes add each key, in the driver's memory, while the server reads the next.
+// After each chunk it calls flush, and holds no connection meanwhile.
+func (s *scan) run(ctx context.Context, pool connSource, add func(key []driver.Value) error, flush func() error) error {
+	for more := true; more; {
+		conn, err := pool.Conn(ctx)
+		if err == nil {
+			// The rows of database/sql would double what a key costs us.
+			err = conn.Raw(func(c any) (err error) {
+				more, err = s.readChunk(ctx, c.(driver.QueryerContext), add)
+				return err
+			})
+			conn.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("scanning the keys of %s: %w", s.from, err)
+		}
+		if err := flush(); err != nil {
+			return err
 		}
 	}
-	var session scanSession
-	scan.Attempt = func(ctx context.Context, query func(context.Context) error) error {
-		chunkText = chunkText[:0]
-		return session.run(ctx, pool, query)
-	}
-	return scan.Run(ctx, &session, emit)
-}
-
-func unprintable(r rune) bool { return !unicode.IsPrint(r) }
-
-// A scanSession is a connection that is borrowed for the query of one chunk.
-type scanSession struct{ *sql.Conn }
-
-func (s *scanSession) run(ctx context.Context, pool connSource, query func(context.Context) error) (err error) {
-	if s.Conn, err = pool.Conn(ctx); err != nil {
-		return err
-	}
-	defer s.Close()
-	// max_join_size judges a query by the rows in its range, whatever its LIMIT.
-	// And if the server sorts rather than read the index, it by default compares
-	// only the start of each key: a chunk would then end past keys that it lacks.
-	if _, err := s.ExecContext(ctx, "SET sql_big_selects = 1, max_sort_length = 65536, sort_buffer_size = 2097152"); err != nil {
-		return err
-	}
-	return query(ctx)
-}
-
-// An intScanner takes a signed or an unsigned integer.
-type intScanner struct{ into *int64 }
-
-func (s intScanner) Scan(value any) (err error) {
-	switch v := value.(type) {
-	case int64:
-		*s.into = v
-	case uint64:
-		*s.into = int64(v)
-	default:
-		*s.into, err = parseInt(sqldb.Spell(v))
-	}
-	return err
-}
-
-// A textScanner takes a string into a buffer that a whole chunk shares, to spare an allocation.
-type textScanner struct {
-	into   *string
-	buffer *[]byte
-}
-
-func (s *textScanner) Scan(value any) error {
-	text, ok := value.([]byte)
-	if !ok {
-		return fmt.Errorf("the key column has come to hold a %T", value)
-	}
-	*s.buffer = append(*s.buffer, text...)
-	*s.into = borrow((*s.buffer)[len(*s.buffer)-len(text):])
 	return nil
 }
 
-// literal returns a key as SQL.
-func (c column) literal(key scannedKey) string {
-	switch {
-	case c.bits() > 0 && c.unsigned():
-		return strconv.FormatUint(uint64(key.number), 10)
-	case c.bits() > 0:
-		return strconv.FormatInt(key.number, 10)
-	case c.dataType == "uuid":
-		return textLiteral("utf8mb4", key.stored)
+var errCannotPage = fmt.Errorf("the server cannot page through %d keys in a row: they hold control characters, "+
+	"or bytes that their character set lacks; make the column binary", sqldb.ChunkRows)
+
+func (s *scan) readChunk(ctx context.Context, conn driver.QueryerContext, add func([]driver.Value) error) (more bool, _ error) {
+	rows, err := conn.QueryContext(ctx, s.query(), nil)
+	if err != nil {
+		return false, err
 	}
-	return textLiteral(cmp.Or(c.charset, "binary"), key.stored)
+	defer rows.Close()
+	row, moved := make([]driver.Value, len(s.selected)), false
+	key := row[:s.keyColumns]
+	for n := 1; ; n++ {
+		if err := rows.Next(row); errors.Is(err, io.EOF) {
+			if more = n > sqldb.ChunkRows; more && !moved {
+				return false, errCannotPage
+			}
+			return more, nil
+		} else if err != nil {
+			return false, err
+		}
+		if !slices.Contains(key, nil) && (s.passesAt == 0 || row[s.passesAt] != int64(0)) {
+			if err := add(key); err != nil {
+				return false, err
+			}
+		}
+		if n == sqldb.ChunkRows || s.fussy {
+			moved = s.moveTo(row) || moved
+		}
+	}
 }

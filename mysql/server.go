@@ -43,6 +43,7 @@ type server struct {
 	primary         primary
 	collations      collations
 	catalog         catalog
+	unapplied       unappliedPlans
 	replicationSeen atomic.Pointer[time.Time]
 
 	loads *sql.DB // the application's queries and the source's own loads

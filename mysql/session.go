@@ -26,7 +26,10 @@ func (s *server) feedSession() []string {
 	// A wait for a lock then ends in an error, and silence means a dead network.
 	// max_join_size would refuse a scan for the size of its table, and MySQL would
 	// show a table's statistics as they were a day ago.
+	// If a scan sorts, the server by default compares only the start of each key: a
+	// chunk would then end past keys that it lacks. And a chunk may end in any date.
 	statements := s.sessionSQL()
+	statements[0] += ", max_sort_length = 65536, sort_buffer_size = 2097152, sql_mode = 'NO_ENGINE_SUBSTITUTION,ALLOW_INVALID_DATES'"
 	statements[0] += ", lock_wait_timeout = 1, sql_big_selects = 1 /*!80003 , information_schema_stats_expiry = 0 */"
 	return statements
 }

@@ -87,7 +87,7 @@ func FuzzForeignKeys(f *testing.F) {
 			return
 		}
 		parent := tableName{"other", table}
-		keys := parseForeignKeys("shop", "CREATE TABLE `t` (\n  CONSTRAINT `c` FOREIGN KEY (`a`, "+quote(column)+") REFERENCES "+
+		keys := parseForeignKeys(tableName{"shop", "t"}, "CREATE TABLE `t` (\n  CONSTRAINT `c` FOREIGN KEY (`a`, "+quote(column)+") REFERENCES "+
 			parent.String()+" ("+quote(column)+", `b`) ON DELETE SET NULL\n)")
 		if len(keys) != 1 || keys[0].parent != parent || keys[0].columns[1] != column || keys[0].onDelete != "SET NULL" || keys[0].onUpdate != "" {
 			t.Errorf("got %+v", keys)

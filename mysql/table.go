@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/sql/rowfilter"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
@@ -23,7 +25,7 @@ func (s *server) same(a, b tableName) bool {
 	return a == b || s.foldCase && strings.EqualFold(a.table, b.table) && strings.EqualFold(a.schema, b.schema)
 }
 
-// A table is what the catalog says of a table and its key column.
+// A table is what the catalog says of a table and one lookup of it.
 type table struct {
 	name       tableName
 	lookup     doorlist.Lookup
@@ -34,10 +36,12 @@ type table struct {
 	rows       int64
 	columns    []column
 	schema     sqldb.Schema
-	key        column
+	ordered    sqldb.Schema // has just the indexes that are in order of whole columns
+	key        []column
+	filter     rowfilter.Filter
 
 	// These are set by describeGuardable.
-	codec   keyCodec
+	codecs  []keyCodec // of the key's columns
 	parents []parent
 }
 
@@ -47,7 +51,39 @@ type column struct {
 	dataType, fullType string // such as "int" and "int(10) unsigned"
 	charset, collation string
 	length, octets     int // the most characters and bytes
+	nullable           bool
 	extra              string
+	expression         string   // that generates it
+	labels             []string // of an ENUM, by number
+}
+
+func (c column) sql() string { return quote(c.name) }
+
+// columnsNamed takes names as the table spells them.
+func (t *table) columnsNamed(names []string) []column {
+	columns := make([]column, len(names))
+	for i, name := range names {
+		columns[i] = t.columns[slices.Index(t.schema.Columns, name)]
+	}
+	return columns
+}
+
+func (t *table) keyNames() []string { return namesOf(t.key) }
+
+func namesOf(columns []column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.name
+	}
+	return names
+}
+
+// keySQL lists the key's columns.
+func (t *table) keySQL() string { return sqldb.SelectList("`", t.keyNames()) }
+
+// whereSQL returns the row filter, or "".
+func (t *table) whereSQL() string {
+	return t.filter.SQL(rowfilter.Dialect{Column: quote, Text: func(text string) string { return textLiteral("utf8mb4", text) }})
 }
 
 // describe reads what it takes to load a table's rows by key.
@@ -70,12 +106,15 @@ func (s *server) describe(ctx context.Context, db sqldb.Querier, lookup doorlist
 		}
 		return nil, fmt.Errorf("describing %s: %w", t.name, err)
 	}
+	if t.filter, err = t.schema.Filter(lookup); err != nil {
+		return nil, problem{"row filter", err.Error(), "test the table's own columns against literals, as in deleted_at IS NULL"}
+	}
 	keyNames, err := t.schema.Key(lookup)
 	if err != nil {
-		return nil, problem{"key column", err.Error(), t.keyAdvice(lookup.Key)}
+		return nil, problem{"key column", err.Error(), t.keyAdvice(err)}
 	}
-	t.key = t.columns[slices.Index(t.schema.Columns, keyNames[0])]
-	if err := t.checkKeyType(); err != nil {
+	t.key = t.columnsNamed(keyNames)
+	if err := t.checkKeyTypes(); err != nil {
 		return nil, err
 	}
 	s.catalog.note(lookup, *t)
@@ -92,10 +131,7 @@ func (t *table) read(ctx context.Context, db sqldb.Querier) (err error) {
 	if t.columns, err = readColumns(ctx, db, t.name); err != nil {
 		return err
 	}
-	t.schema = sqldb.Schema{Table: t.name.table, FoldCase: true}
-	for _, c := range t.columns {
-		t.schema.Columns = append(t.schema.Columns, c.name)
-	}
+	t.schema = sqldb.Schema{Table: t.name.table, Columns: namesOf(t.columns), FoldCase: true}
 	return t.readIndexes(ctx, db)
 }
 
@@ -105,37 +141,19 @@ func showCreate(ctx context.Context, db sqldb.Querier, name tableName) (string, 
 }
 
 func readColumns(ctx context.Context, db sqldb.Querier, name tableName) ([]column, error) {
-	return sqldb.Collect(ctx, db, func(c *column) []any {
-		return []any{&c.name, &c.index, &c.dataType, &c.fullType, &c.charset, &c.collation, &c.length, &c.octets, &c.extra}
+	columns, err := sqldb.Collect(ctx, db, func(c *column) []any {
+		return []any{&c.name, &c.index, &c.dataType, &c.fullType, &c.charset, &c.collation, &c.length, &c.octets, &c.nullable, &c.extra, &c.expression}
 	}, `SELECT column_name, ordinal_position - 1, data_type, column_type, COALESCE(character_set_name, ''),
-			COALESCE(collation_name, ''), COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0), COALESCE(extra, '')
+			COALESCE(collation_name, ''), COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0),
+			is_nullable = 'YES', COALESCE(extra, ''), COALESCE(generation_expression, '')
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`,
 		name.schema, name.table)
-}
-
-func (t *table) readIndexes(ctx context.Context, db sqldb.Querier) error {
-	type part struct {
-		index, column string
-		ordered       bool // a prefix or a hash cannot order the key scan
-	}
-	parts, err := sqldb.Collect(ctx, db, func(p *part) []any { return []any{&p.index, &p.column, &p.ordered} },
-		`SELECT index_name, COALESCE(column_name, ''), sub_part IS NULL AND index_type = 'BTREE'
-		FROM information_schema.statistics WHERE table_schema = ? AND table_name = ? AND non_unique = 0
-		ORDER BY seq_in_index`, t.name.schema, t.name.table)
-	width := map[string]int{}
-	for _, p := range parts {
-		width[p.index]++
-	}
-	for _, p := range parts {
-		usable := p.ordered && slices.Contains(t.schema.Columns, p.column)
-		if p.index == "PRIMARY" && (usable || width[p.index] > 1) {
-			t.schema.Primary = append(t.schema.Primary, p.column)
-		}
-		if usable && width[p.index] == 1 {
-			t.schema.Indexes = append(t.schema.Indexes, sqldb.Index{Columns: []string{p.column}, Unique: true})
+	for i, c := range columns {
+		if c.dataType == "enum" {
+			columns[i].labels = parseLabels(c.fullType)
 		}
 	}
-	return err
+	return columns, err
 }
 
 // describeGuardable is describe for a table that a feed is to follow. It
@@ -151,10 +169,13 @@ func (s *server) describeGuardable(ctx context.Context, db sqldb.Querier, lookup
 	case t.engine != "InnoDB":
 		return nil, problem{"table", fmt.Sprintf("%s uses the engine %s, whose writes are not commits", t.name, t.engine),
 			fmt.Sprintf("ALTER TABLE %s ENGINE = InnoDB;", t.name)}
-	case strings.Contains(t.key.extra, "VIRTUAL"):
-		return nil, problem{"key column", quote(t.key.name) + " is virtual, so a change may not carry it", "make it a STORED column"}
 	}
-	if t.codec, err = s.newCodec(ctx, db, t); err != nil {
+	for _, c := range t.key {
+		if strings.Contains(c.extra, "VIRTUAL") {
+			return nil, problem{"key column", c.sql() + " is virtual, so a change may not carry it", "make it a STORED column"}
+		}
+	}
+	if err := s.readCodecs(ctx, db, t); err != nil {
 		return nil, err
 	}
 	if t.parents, err = s.readParents(ctx, db, t); err != nil {
@@ -183,9 +204,11 @@ type followed struct {
 func (f followed) Table() doorlist.Table { return f.public(f.term.identity) }
 
 // keyAdvice is the fix for a key that the table's schema has refused.
-func (t *table) keyAdvice(key string) string {
-	if key == "" || key == "*" || t.schema.Has([]string{key}) != nil {
-		return "name a unique column of the table as the key, as in --table users:email"
+func (t *table) keyAdvice(refusal error) string {
+	repeated, ok := errors.AsType[*sqldb.NotUniqueError](refusal)
+	if !ok {
+		return "name the key's columns, as in --table users:email or --table items:tenant_id+sku"
 	}
-	return fmt.Sprintf("-- Choose another key. Or, if no two rows may ever share this one:\nALTER TABLE %s ADD UNIQUE (%s);", t.name, quote(key))
+	return fmt.Sprintf("-- Guard it as a list, or choose another key. Or, if no two rows may ever share this one:\nALTER TABLE %s ADD UNIQUE (%s);",
+		t.name, sqldb.SelectList("`", repeated.Key))
 }

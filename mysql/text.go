@@ -3,17 +3,18 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// A textKey compares the keys of a CHAR or VARCHAR column.
+// A textKey compares the keys of a CHAR, VARCHAR or ENUM column.
 type textKey struct {
 	collation *collation
 	length    int // of the column, in characters
-	// trims is also set for a CHAR column whose collation counts trailing spaces:
+	// trims is also set for a CHAR or ENUM column whose collation counts trailing spaces:
 	// whether a key that has some finds its row there depends on the query plan.
 	trims bool
 	plain [256]bool // the bytes that an exact key is made of
@@ -24,7 +25,7 @@ func (s *server) newTextKey(ctx context.Context, db sqldb.Querier, key column) (
 	if err != nil {
 		return nil, err
 	}
-	k := &textKey{collation: c, length: key.length, trims: c.pads || key.dataType == "char"}
+	k := &textKey{collation: c, length: key.length, trims: c.pads || key.dataType != "varchar"}
 	// Weights that ignore case cannot prove keys equal where case counts.
 	lowerOnly := c.name != key.collation && strings.HasSuffix(key.collation, "_cs")
 	for b := range k.plain {
@@ -111,17 +112,21 @@ func (k *textKey) askStored(ctx context.Context, db sqldb.Querier, stored []stri
 	return identities, err
 }
 
-// unjudged reports whether only the server can compare t's keys.
-func (t *table) unjudged() bool { return t.codec.text != nil && !t.codec.text.collation.judges }
+// unjudged reports whether only the server can compare the column's values.
+func (c keyCodec) unjudged() bool { return c.text != nil && !c.text.collation.judges }
 
-// checkCollation reports whether the keys of a text column can be filtered.
-func (t *table) checkCollation(r *sqldb.Report) {
-	switch {
-	case t.unjudged():
-		r.Warn("collation", fmt.Sprintf("only the server can compare keys in %s, so every lookup goes to the database, and none is cached", t.key.collation),
-			fmt.Sprintf("if %s does not need that language's rules, give it a collation such as utf8mb4_unicode_ci or utf8mb4_bin; "+
-				"that changes which keys are equal, and how they sort", quote(t.key.name)))
-	case t.codec.text != nil:
-		r.Pass("collation", "keys are compared as "+t.key.collation+" does")
+func (t *table) unjudged() bool { return slices.ContainsFunc(t.codecs, keyCodec.unjudged) }
+
+// checkCollations reports whether the values of the key's text columns can be filtered.
+func (t *table) checkCollations(r *sqldb.Report) {
+	for i, c := range t.key {
+		switch codec := t.codecs[i]; {
+		case codec.unjudged():
+			r.Warn("collation", fmt.Sprintf("only the server can compare keys in %s, so every lookup goes to the database, and none is cached", c.collation),
+				fmt.Sprintf("if %s does not need that language's rules, give it a collation such as utf8mb4_unicode_ci or utf8mb4_bin; "+
+					"that changes which keys are equal, and how they sort", c.sql()))
+		case codec.text != nil:
+			r.Pass("collation", c.sql()+" is compared as "+c.collation+" does")
+		}
 	}
 }

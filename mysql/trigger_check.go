@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -25,7 +26,7 @@ func (f *triggers) checkTable(ctx context.Context, t *table, r *sqldb.Report) er
 	if err != nil {
 		return err
 	}
-	if err := s.checkTriggers(ctx, s.admin, t, files); err != nil {
+	if _, err := s.checkTriggers(ctx, s.admin, t, files); err != nil {
 		return err
 	}
 	r.Pass("triggers", "they are installed")
@@ -44,10 +45,32 @@ func (f *triggers) checkTable(ctx context.Context, t *table, r *sqldb.Report) er
 	return nil
 }
 
-func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, files []engineID) error {
+// checkTriggers returns the format of the entries that t's triggers write.
+func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, files []engineID) (entryFormat, error) {
 	if err := s.checkTriggerable(ctx, db, t, files); err != nil {
-		return err
+		return entryFormat{}, err
 	}
+	names := []string{t.name.table}
+	for _, p := range t.parents {
+		if !s.same(p.name, t.name) {
+			names = append(names, p.name.table)
+		}
+	}
+	var installed []trigger
+	for _, name := range names {
+		found, err := s.installedTriggers(ctx, db, name)
+		if err != nil {
+			return entryFormat{}, err
+		}
+		installed = append(installed, found...)
+	}
+	keys := s.recordedKeys(t, installed, keyDigest(t.key))
+	_, missing := sqldb.Reconcile(installed, s.triggersFor(t, keys), s.isInstalledAs)
+	return keys.format(t), s.checkInstalled(ctx, db, t, installed, missing)
+}
+
+// checkInstalled says what must be done about missing triggers, and all that they need.
+func (s *server) checkInstalled(ctx context.Context, db sqldb.Querier, t *table, installed, missing []trigger) error {
 	ready, err := s.hasTables(ctx, db)
 	if err != nil {
 		return err
@@ -56,19 +79,6 @@ func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, 
 	if err != nil {
 		return err
 	}
-	wanted := s.triggersFor(t)
-	var installed []trigger
-	listed := map[tableName]bool{}
-	for _, g := range wanted {
-		if !listed[g.on] {
-			found, err := s.installedTriggers(ctx, db, g.on.table)
-			if err != nil {
-				return err
-			}
-			listed[g.on], installed = true, append(installed, found...)
-		}
-	}
-	_, missing := sqldb.Reconcile(installed, wanted, s.isInstalledAs)
 	if ready && len(missing) == 0 {
 		// An account that may not prune has not been granted the procedure either.
 		if err := s.checkPruning(ctx, db); err != nil || !lacks {
@@ -79,15 +89,23 @@ func (s *server) checkTriggers(ctx context.Context, db sqldb.Querier, t *table, 
 	if len(missing) > 0 && !slices.ContainsFunc(missing, func(g trigger) bool { return !s.hides(ctx, db, g) }) {
 		return problem{"rights", fmt.Sprintf("the triggers of %s are installed, but the account may not see them", t.name), grants}
 	}
-	detail := fmt.Sprintf("those of %s are missing or out of date, or the account may not see what they call", t.name)
-	if slices.ContainsFunc(installed, func(g trigger) bool { return g.isVersion1() && g.records(s.sourceOf(t)) }) {
+	detail := fmt.Sprintf("those of %s are missing, out of date or not for this key, or the account may not see what they call", t.name)
+	if slices.ContainsFunc(installed, func(g trigger) bool { return s.isVersion1Of(t, g) }) {
 		detail = fmt.Sprintf("those of %s are of version 1, which makes writers wait for each other; set-up upgrades them in place", t.name)
 	}
-	install := problem{"triggers", detail, sqldb.SetupCommand("triggers", t.name.table, t.key.name, "an administrator")}
+	install := problem{"triggers", detail, t.setupCommand()}
 	if ready && !lacks && s.checkPruning(ctx, db) == nil {
 		return install
 	}
 	return problems{install, {"change table rights", "after the set-up, the account must see the triggers, and read and prune the changes", grants}}
+}
+
+func (t *table) setupCommand() string {
+	command := sqldb.SetupCommand("triggers", t.name.table, strings.Join(t.keyNames(), "+"), "an administrator")
+	if t.lookup.Many {
+		return strings.Replace(command, " --table ", " --list ", 1)
+	}
+	return command
 }
 
 // hides reports whether a trigger exists that the account may not see.

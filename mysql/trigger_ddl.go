@@ -89,7 +89,7 @@ func (s *server) showsOf(t *table, files []engineID) []string {
 	for _, p := range t.parents {
 		shows = append(shows, "SHOW CREATE TABLE "+p.name.String())
 	}
-	for _, g := range s.triggersFor(t) {
+	for _, g := range s.triggersFor(t, nil) {
 		shows = append(shows, "SHOW CREATE TRIGGER "+g.fullName())
 	}
 	if s.mariadb {

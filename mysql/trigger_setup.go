@@ -17,7 +17,7 @@ import (
 // installedTriggers returns ours of any version, on the tables for which the
 // account has the TRIGGER right. Naming a table spares the server opening the others.
 func (s *server) installedTriggers(ctx context.Context, db sqldb.Querier, onlyTable string) ([]trigger, error) {
-	query := `SELECT trigger_name, event_object_schema, event_object_table, event_manipulation, action_statement
+	query := `SELECT trigger_name, event_object_schema, event_object_table, CONCAT(action_timing, ' ', event_manipulation), action_statement
 		FROM information_schema.triggers WHERE event_object_schema = ? AND LEFT(trigger_name, ?) IN (?, ?)`
 	args := []any{s.schema, len(triggerPrefix), triggerPrefix, triggerPrefixV1}
 	if onlyTable != "" {
@@ -38,10 +38,16 @@ func (g trigger) records(prefix string) bool {
 
 func (g trigger) isVersion1() bool { return strings.HasPrefix(g.name, triggerPrefixV1) }
 
+// isVersion1Of reports whether g is what version 1 installed for t's key.
+func (s *server) isVersion1Of(t *table, g trigger) bool {
+	return g.isVersion1() && g.records(s.tableDigest(t.name.table)+"_"+keyDigest(t.key)+"_")
+}
+
 // isInstalledAs reports whether the server's trigger is the wanted one.
 func (s *server) isInstalledAs(installed, wanted trigger) bool {
 	// MySQL's information_schema garbles a name that has a backtick in it.
-	sameBody := wanted.body == installed.body || strings.Contains(wanted.body, "``")
+	sameBody := wanted.body == installed.body ||
+		strings.Contains(wanted.body, "``") && slices.Equal(listedKeys(wanted), listedKeys(installed))
 	return wanted.name == installed.name && s.same(wanted.on, installed.on) && wanted.event == installed.event && sameBody
 }
 
@@ -72,8 +78,7 @@ func (s *server) lacksProcedure(ctx context.Context, db sqldb.Querier) (bool, er
 	return found == nil, nil
 }
 
-// installation returns the statements that give t its triggers. Those of version
-// 1 go last, so a program that still reads them misses nothing before it notices.
+// installation returns the statements that give t its triggers.
 func (s *server) installation(ctx context.Context, db sqldb.Querier, t *table) ([]string, error) {
 	installed, err := s.installedTriggers(ctx, db, "")
 	if err != nil {
@@ -87,7 +92,7 @@ func (s *server) installation(ctx context.Context, db sqldb.Querier, t *table) (
 	}
 
 	// After a swap of tables, the stale triggers are on the old one.
-	ours := slices.DeleteFunc(slices.Clone(installed), func(g trigger) bool { return !g.records(s.sourceOf(t)) })
+	ours := s.triggersOf(t, installed)
 	if lacks, err := s.lacksProcedure(ctx, db); err != nil {
 		return nil, err
 	} else if lacks {
@@ -101,19 +106,30 @@ func (s *server) installation(ctx context.Context, db sqldb.Querier, t *table) (
 		statements = append(statements, s.createProcedure())
 		ours = slices.DeleteFunc(ours, func(g trigger) bool { return !g.isVersion1() })
 	}
-	stale, missing := sqldb.Reconcile(ours, s.triggersFor(t), s.isInstalledAs)
-	var last []string
-	for _, g := range stale {
-		if g.isVersion1() {
-			last = append(last, g.drop())
-		} else {
-			statements = append(statements, g.drop())
-		}
-	}
+	wanted := s.triggersFor(t, s.recordedKeys(t, installed, s.unapplied.add(t)...))
+	return slices.Concat(statements, s.replace(ours, wanted), s.dropUnused(installed, ours, true)), nil
+}
+
+// triggersOf returns those that are for t, and those of version 1 that are for its key.
+func (s *server) triggersOf(t *table, installed []trigger) []trigger {
+	return slices.DeleteFunc(slices.Clone(installed), func(g trigger) bool {
+		return !g.records(s.tableDigest(t.name.table)) || g.isVersion1() && !s.isVersion1Of(t, g)
+	})
+}
+
+// replace returns the statements that turn some triggers into the wanted ones. They go
+// one at a time, so that after a failure the others still tell which keys were set up.
+// Those of version 1 go last, so a program that reads them misses nothing before it notices.
+func (s *server) replace(installed, wanted []trigger) (statements []string) {
+	stale, missing := sqldb.Reconcile(installed, wanted, s.isInstalledAs)
 	for _, g := range missing {
-		statements = append(statements, g.create())
+		stale = slices.DeleteFunc(stale, func(old trigger) bool { return old.name == g.name })
+		statements = append(statements, g.drop(), g.create()) // an earlier plan may have made it
 	}
-	return slices.Concat(statements, last, s.dropUnused(installed, ours, true)), nil
+	for _, g := range stale {
+		statements = append(statements, g.drop())
+	}
+	return statements
 }
 
 // dropUnused drops the other objects of one version if the last of its triggers are
@@ -149,36 +165,45 @@ func (f *triggers) planSetup(ctx context.Context, t *table) (setup.Plan, error) 
 		fmt.Sprintf("Each changed row adds an entry to %s, which doorlist deletes after about %.0f seconds. "+
 			"While no doorlist runs, nothing is kept. No writer waits for another.", s.qualify(changeTable), retention.Seconds()),
 		fmt.Sprintf("Writes to %s will fail if %s is renamed or dropped, or the account that runs this set-up is. "+
-			"Remove the triggers first.", t.name, quote(t.key.name)),
+			"Remove the triggers first.", t.name, t.keySQL()),
+		"The keys of one table share its triggers. Adding one replaces them, so running guards of the table scan it again.",
 		"The account that follows the table must see the triggers, and read and prune the changes:\n" + s.grantFollowing("doorlist") +
 			"\nWith PROCESS it can also tell which table some DDL has changed.",
 	}}, nil
 }
 
 // PlanRemoval returns the statements that undo [DB.PlanSetup] under
-// [WithTriggers], whichever feed db has. The change table goes with the last
-// table's triggers.
+// [WithTriggers], whichever feed db has. A table's triggers go with its last key,
+// and the change table with the last triggers. A plan includes the removals from
+// its table that db has planned since [DB.Apply] last ran.
 func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, error) {
 	s := db.server
-	// If the table or its key is gone, so is the use of all its triggers.
-	prefix := s.tableDigest(table)
 	t, described := s.describe(ctx, s.admin, doorlist.Lookup{Table: table, Key: key, Many: true})
-	if described == nil {
-		prefix = s.sourceOf(t)
-	} else if _, ok := errors.AsType[problem](described); !ok {
+	if _, ok := errors.AsType[problem](described); described != nil && !ok {
 		return setup.Plan{}, described
 	}
 	installed, err := s.installedTriggers(ctx, s.admin, "")
 	if err != nil {
 		return setup.Plan{}, err
 	}
-	going := slices.DeleteFunc(slices.Clone(installed), func(g trigger) bool { return !g.records(prefix) })
+	// If the table or its key is gone, so is the use of all its triggers.
+	going := slices.DeleteFunc(slices.Clone(installed), func(g trigger) bool { return !g.records(s.tableDigest(table)) })
 	if len(going) == 0 {
 		return setup.Plan{}, described
 	}
-	var statements []string
-	for _, g := range going {
-		statements = append(statements, g.drop())
+	var wanted []trigger
+	if described == nil {
+		going = s.triggersOf(t, installed)
+		if others := s.recordedKeys(t, installed).without(s.unapplied.remove(t)); len(others) > 0 {
+			if t.parents, err = s.readParents(ctx, s.admin, t); err != nil {
+				return setup.Plan{}, err
+			}
+			wanted = s.triggersFor(t, others)
+		}
 	}
-	return setup.Plan{Statements: slices.Concat(statements, s.dropUnused(installed, going, true), s.dropUnused(installed, going, false))}, nil
+	statements := slices.Concat(s.replace(going, wanted), s.dropUnused(installed, going, true))
+	if wanted == nil {
+		statements = append(statements, s.dropUnused(installed, going, false)...)
+	}
+	return setup.Plan{Statements: statements}, nil
 }

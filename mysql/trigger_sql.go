@@ -56,7 +56,7 @@ func (s *server) qualify(table string) tableName { return tableName{s.schema, ta
 func (s *server) createTables() []string {
 	return []string{
 		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (id BIGINT PRIMARY KEY, writer BIGINT UNSIGNED NOT NULL, "+
-			"source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k BLOB) ENGINE = InnoDB", s.qualify(changeTable)),
+			"source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k MEDIUMBLOB) ENGINE = InnoDB", s.qualify(changeTable)),
 		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (id BIGINT PRIMARY KEY) ENGINE = InnoDB", s.qualify(skippedTable)),
 	}
 }
@@ -84,16 +84,11 @@ func (s *server) tableDigest(table string) string {
 	return sqldb.Digest(table)
 }
 
-// sourceOf labels t's entries in the change table, and its triggers.
-func (s *server) sourceOf(t *table) string {
-	return s.tableDigest(t.name.table) + "_" + sqldb.Digest(strings.ToLower(t.key.name))
-}
-
-// A trigger runs after each row that its event changes.
+// A trigger runs for each row that its event changes.
 type trigger struct {
 	name  string
 	on    tableName
-	event string
+	event string // such as "AFTER INSERT"
 	body  string
 }
 
@@ -102,52 +97,55 @@ func (g trigger) fullName() string { return tableName{g.on.schema, g.name}.Strin
 func (g trigger) drop() string { return "DROP TRIGGER IF EXISTS " + g.fullName() }
 
 func (g trigger) create() string {
-	return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s FOR EACH ROW\n%s", g.fullName(), g.event, g.on, g.body)
+	return fmt.Sprintf("CREATE TRIGGER %s %s ON %s FOR EACH ROW\n%s", g.fullName(), g.event, g.on, g.body)
 }
 
-// triggersFor returns the triggers that report t's changes. They name no
-// database, so that a copy under another name writes to its own change table.
-func (s *server) triggersFor(t *table) []trigger {
-	source := s.sourceOf(t)
+// triggersFor returns the triggers that report the changes to some keys of t. They name
+// no database, so that a copy under another name writes to its own change table.
+func (s *server) triggersFor(t *table, keys keySet) []trigger {
+	source := s.tableDigest(t.name.table)
 	declarations := variablesSQL
-	record := func(op changetable.Op, key string) string {
-		return s.recordSQL(literal(source), literal(string(op)), key)
+	record := func(op changetable.Op, values string) string {
+		return s.recordSQL(literal(source), literal(string(op)), values)
 	}
 	if s.mariadb {
 		// A dump leaves out procedures by default, and its database must still take writes.
 		declarations = fmt.Sprintf("\n  DECLARE CONTINUE HANDLER FOR %d BEGIN END;", wire.ER_SP_DOES_NOT_EXIST)
-		record = func(op changetable.Op, key string) string {
-			return fmt.Sprintf("\n  CALL %s('%s', '%s', %s);", procedure, source, op, key)
+		record = func(op changetable.Op, values string) string {
+			return fmt.Sprintf("\n  CALL %s('%s', '%s', %s);", procedure, source, op, values)
 		}
 	}
 	var all []trigger
-	add := func(suffix string, on tableName, event, statements string) {
-		all = append(all, trigger{triggerPrefix + source + "_" + suffix, on, event, "BEGIN" + declarations + statements + "\nEND"})
+	add := func(prefix string, on tableName, event, statements string) {
+		name := triggerPrefix + source + prefix + "_" + strings.ToLower(strings.ReplaceAll(event, " ", "_"))
+		all = append(all, trigger{name, on, event, "BEGIN" + declarations + statements + "\nEND"})
 	}
 
-	written, deleted := record(changetable.Written, valueSQL("NEW", t.key)), record(changetable.Deleted, valueSQL("OLD", t.key))
-	add("insert", t.name, "INSERT", written)
-	add("update", t.name, "UPDATE", ifChanged([]column{t.key}, deleted)+written)
-	add("delete", t.name, "DELETE", deleted)
-	cascaded := record(changetable.DropValues, "NULL")
-	for i, p := range t.parents {
-		if p.onDelete {
-			add(fmt.Sprintf("parent%d_delete", i), p.name, "DELETE", cascaded)
+	format := keys.format(t)
+	add("", t.name, "AFTER INSERT", keys.sql()+record(changetable.Written, format.sql("NEW")))
+	add("", t.name, "AFTER UPDATE", keys.sql()+record(opUpdated, format.sql("OLD", "NEW")))
+	add("", t.name, "AFTER DELETE", keys.sql()+record(changetable.Deleted, format.sql("OLD")))
+	// MySQL 9.6 keeps a cascade though IGNORE then skips the parent's row, and its AFTER triggers.
+	for _, p := range t.parents {
+		prefix, onUpdate := "_"+s.tableDigest(p.name.table), ""
+		if p.onDelete != noEffect {
+			add(prefix, p.name, "BEFORE DELETE", record(opCascaded, literal(s.causeOf(p.name, ""))))
 		}
-		if len(p.onUpdate) > 0 {
-			add(fmt.Sprintf("parent%d_update", i), p.name, "UPDATE", ifChanged(p.onUpdate, cascaded))
+		for _, c := range p.onUpdate {
+			onUpdate += ifChanged(c.column, record(opCascaded, literal(s.causeOf(p.name, c.name))))
+		}
+		if onUpdate != "" {
+			add(prefix, p.name, "AFTER UPDATE", onUpdate) // another trigger may change the column
+		}
+		if onUpdate != "" && !s.mariadb {
+			add(prefix, p.name, "BEFORE UPDATE", onUpdate)
 		}
 	}
 	return all
 }
 
-// valueSQL spells a value as text, in the column's own character set.
-func valueSQL(row string, c column) string {
-	return fmt.Sprintf("CAST(CONCAT(%s.%s) AS BINARY)", row, quote(c.name))
-}
-
 func (s *server) createProcedure() string {
-	return fmt.Sprintf("CREATE PROCEDURE %s(of_source VARBINARY(32), operation BINARY(1), changed_key VARBINARY(3072)) SQL SECURITY INVOKER\n"+
+	return fmt.Sprintf("CREATE PROCEDURE IF NOT EXISTS %s(of_source VARBINARY(32), operation BINARY(1), changed_key MEDIUMBLOB) SQL SECURITY INVOKER\n"+
 		"BEGIN%s%s\nEND", s.qualify(procedure), variablesSQL, s.recordSQL("of_source", "operation", "changed_key"))
 }
 
@@ -175,10 +173,6 @@ func (s *server) recordSQL(source, op, key string) string {
   END IF;`, s.holdersSQL(), tickSQL, skippedTable, lastAttempt, firstLead, changeTable, idsPerTick, source, op, key)
 }
 
-func ifChanged(columns []column, statements string) string {
-	same := make([]string, len(columns))
-	for i, c := range columns {
-		same[i] = valueSQL("OLD", c) + " <=> " + valueSQL("NEW", c)
-	}
-	return fmt.Sprintf("\n  IF NOT (%s) THEN%s\n  END IF;", strings.Join(same, " AND "), strings.ReplaceAll(statements, "\n  ", "\n    "))
+func ifChanged(c column, statements string) string {
+	return fmt.Sprintf("\n  IF NOT (%s <=> %s) THEN%s\n  END IF;", valueSQL("OLD", c), valueSQL("NEW", c), strings.ReplaceAll(statements, "\n  ", "\n    "))
 }

@@ -38,6 +38,7 @@ type polled struct {
 	doorlist.Sink
 	feed   *triggers
 	source string
+	format entryFormat
 
 	// These are as they were when the table was described.
 	shows   []string // the statements that print its definitions
@@ -177,7 +178,7 @@ func (f *triggers) describe(ctx context.Context, lookup doorlist.Lookup) (*polle
 			return nil, err
 		}
 	}
-	if err := s.checkTriggers(ctx, s.follows, p.table, p.files); err != nil {
+	if p.format, err = s.checkTriggers(ctx, s.follows, p.table, p.files); err != nil {
 		return nil, err
 	}
 	if unshown != nil || !slices.Equal(p.shows, s.showsOf(p.table, p.files)) {
@@ -187,7 +188,7 @@ func (f *triggers) describe(ctx context.Context, lookup doorlist.Lookup) (*polle
 	if err != nil {
 		return nil, fmt.Errorf("reading when %s was created: %w", p.name, err)
 	}
-	p.source, p.created = s.sourceOf(p.table), time.Unix(int64(created), 0)
+	p.source, p.created = s.tableDigest(p.name.table), time.Unix(int64(created), 0)
 	return p, nil
 }
 
@@ -236,27 +237,6 @@ func (f *triggers) deliver(ctx context.Context, entries []entry) error {
 	for _, p := range f.Members() {
 		if err := p.deliver(ctx, bySource[p.source]); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// deliver passes on the table's entries, a run of one operation at a time.
-func (p *polled) deliver(ctx context.Context, page []entry) error {
-	b := idBuilder{codec: p.codec}
-	for i, e := range page {
-		if key := e.key.String; e.key.Valid {
-			if err := b.add(key); err != nil {
-				p.feed.Lose(p, fmt.Errorf("the change table holds a key of another type: %w", err))
-				return nil
-			}
-		}
-		if i == len(page)-1 || page[i+1].op != e.op {
-			ids, err := b.finish(ctx, p.server.control)
-			if err != nil {
-				return err
-			}
-			e.op.Deliver(p.Sink, ids...)
 		}
 	}
 	return nil

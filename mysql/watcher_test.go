@@ -16,8 +16,9 @@ import (
 type watcher struct {
 	*rig
 	doorlist.Subscription
-	db   *mysql.DB
-	feed doorlist.Feed
+	db     *mysql.DB
+	feed   doorlist.Feed
+	source doorlist.Source[string]
 
 	mu   sync.Mutex // a test holds it to stop the stream at its next change
 	told told
@@ -30,9 +31,21 @@ type told struct {
 }
 
 func (r *rig) tryWatch(db *mysql.DB, table, key string) (*watcher, error) {
+	return r.tryWatchLookup(db, doorlist.Lookup{Table: table, Key: key})
+}
+
+func (r *rig) watchLookup(db *mysql.DB, lookup doorlist.Lookup) *watcher {
+	r.Helper()
+	w, err := r.tryWatchLookup(db, lookup)
+	r.must(err)
+	return w
+}
+
+func (r *rig) tryWatchLookup(db *mysql.DB, lookup doorlist.Lookup) (*watcher, error) {
 	w := &watcher{rig: r, db: db, feed: mysql.FeedOf(db)}
+	w.source = mysql.Table[string](db, "").(doorlist.Relational).Sibling(doorlist.Address{Lookup: lookup})
 	var err error
-	if w.Subscription, err = mysql.Table[string](db, table, key).Follow(r.ctx, w); err == nil {
+	if w.Subscription, err = w.source.Follow(r.ctx, w); err == nil {
 		r.Cleanup(w.Close)
 	}
 	return w, err

@@ -1,8 +1,8 @@
-CREATE TABLE IF NOT EXISTS `golden`.`doorlist_changes_v2` (id BIGINT PRIMARY KEY, writer BIGINT UNSIGNED NOT NULL, source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k BLOB) ENGINE = InnoDB;
+CREATE TABLE IF NOT EXISTS `golden`.`doorlist_changes_v2` (id BIGINT PRIMARY KEY, writer BIGINT UNSIGNED NOT NULL, source VARBINARY(32) NOT NULL, op BINARY(1) NOT NULL, k MEDIUMBLOB) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS `golden`.`doorlist_skipped_v2` (id BIGINT PRIMARY KEY) ENGINE = InnoDB;
 
-CREATE PROCEDURE `golden`.`doorlist_record_v2`(of_source VARBINARY(32), operation BINARY(1), changed_key VARBINARY(3072)) SQL SECURITY INVOKER
+CREATE PROCEDURE IF NOT EXISTS `golden`.`doorlist_record_v2`(of_source VARBINARY(32), operation BINARY(1), changed_key MEDIUMBLOB) SQL SECURITY INVOKER
 BEGIN
   DECLARE tick, attempt BIGINT;
   SET tick = NULL, attempt = -1;
@@ -19,37 +19,47 @@ BEGIN
   END IF;
 END;
 
-CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_insert` AFTER INSERT ON `golden`.`t` FOR EACH ROW
+DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_after_insert`;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_after_insert` AFTER INSERT ON `golden`.`t` FOR EACH ROW
 BEGIN
   DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
-  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'w', CAST(CONCAT(NEW.`k`) AS BINARY));
+  IF FALSE THEN DO 'keys 8254c329a928'; END IF;
+  CALL doorlist_record_v2('e3b98a4da31a', 'w', CONCAT_WS(',', 'de88200f4a2a', IFNULL(HEX(CAST(CONCAT(NEW.`k`) AS BINARY)), '-')));
 END;
 
-CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_update` AFTER UPDATE ON `golden`.`t` FOR EACH ROW
+DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_after_update`;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_after_update` AFTER UPDATE ON `golden`.`t` FOR EACH ROW
 BEGIN
   DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
-  IF NOT (CAST(CONCAT(OLD.`k`) AS BINARY) <=> CAST(CONCAT(NEW.`k`) AS BINARY)) THEN
-    CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'd', CAST(CONCAT(OLD.`k`) AS BINARY));
-  END IF;
-  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'w', CAST(CONCAT(NEW.`k`) AS BINARY));
+  IF FALSE THEN DO 'keys 8254c329a928'; END IF;
+  CALL doorlist_record_v2('e3b98a4da31a', 'u', CONCAT_WS(',', 'de88200f4a2a', IFNULL(HEX(CAST(CONCAT(OLD.`k`) AS BINARY)), '-'), IFNULL(HEX(CAST(CONCAT(NEW.`k`) AS BINARY)), '-')));
 END;
 
-CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_delete` AFTER DELETE ON `golden`.`t` FOR EACH ROW
+DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_after_delete`;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_after_delete` AFTER DELETE ON `golden`.`t` FOR EACH ROW
 BEGIN
   DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
-  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'd', CAST(CONCAT(OLD.`k`) AS BINARY));
+  IF FALSE THEN DO 'keys 8254c329a928'; END IF;
+  CALL doorlist_record_v2('e3b98a4da31a', 'd', CONCAT_WS(',', 'de88200f4a2a', IFNULL(HEX(CAST(CONCAT(OLD.`k`) AS BINARY)), '-')));
 END;
 
-CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_parent0_delete` AFTER DELETE ON `golden`.`parent` FOR EACH ROW
+DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_before_delete`;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_before_delete` BEFORE DELETE ON `golden`.`parent` FOR EACH ROW
 BEGIN
   DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
-  CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'x', NULL);
+  CALL doorlist_record_v2('e3b98a4da31a', 'c', 'e47125968b3b_e3b0c44298fc');
 END;
 
-CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_8254c329a928_parent0_update` AFTER UPDATE ON `golden`.`parent` FOR EACH ROW
+DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_after_update`;
+
+CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_after_update` AFTER UPDATE ON `golden`.`parent` FOR EACH ROW
 BEGIN
   DECLARE CONTINUE HANDLER FOR 1305 BEGIN END;
   IF NOT (CAST(CONCAT(OLD.`id`) AS BINARY) <=> CAST(CONCAT(NEW.`id`) AS BINARY)) THEN
-    CALL doorlist_record_v2('e3b98a4da31a_8254c329a928', 'x', NULL);
+    CALL doorlist_record_v2('e3b98a4da31a', 'c', 'e47125968b3b_a56145270ce6');
   END IF;
 END;
