@@ -222,7 +222,7 @@ func (b *binlog) checkAccess(ctx context.Context, r *sqldb.Report) error {
 	if err == nil {
 		err = b.probe(ctx, status)
 	}
-	switch detail, fix, unusable := b.server.loginAdvice(err); {
+	switch detail, fix, unusable := b.server.loginAdvice(ctx, err); {
 	case unusable:
 		r.RefuseServer("login", detail, fix)
 	case denied(err):

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	wire "github.com/go-mysql-org/go-mysql/mysql"
 	sqldriver "github.com/go-sql-driver/mysql"
 )
 
@@ -50,24 +51,39 @@ func (e loginError) Unwrap() error { return e.error }
 var unknownPlugin = regexp.MustCompile(`auth plugin '(\w+)' is not supported`)
 
 // loginAdvice explains a [loginError] that another try would not mend.
-func (s *server) loginAdvice(err error) (detail, fix string, ok bool) {
+func (s *server) loginAdvice(ctx context.Context, err error) (detail, fix string, ok bool) {
 	if _, ok := errors.AsType[loginError](err); !ok {
 		return "", "", false
 	}
-	const another = "give doorlist an account that logs in with "
-	usable := "caching_sha2_password"
-	if s.mariadb {
-		usable = "ed25519 or mysql_native_password"
-	}
 	switch plugin := unknownPlugin.FindStringSubmatch(err.Error()); {
 	case plugin != nil:
-		return fmt.Sprintf("the account logs in with %s, which the reader of the binary log cannot", plugin[1]), another + usable + orTriggers, true
+		return fmt.Sprintf("the account logs in with %s, which the reader of the binary log cannot", plugin[1]), s.changeLoginSQL(ctx), true
 	case denied(err) && s.config.TLS == nil && !s.mariadb:
 		// go-mysql takes the byte that ends the server's salt for part of it.
 		return "the reader of the binary log was refused the login: with sha256_password and no TLS, it cannot send a long password",
-			"check that the password is still right, and connect with TLS (ssl-mode=REQUIRED); or " + another + usable + orTriggers, true
+			"check that the password is still right, and connect with TLS (ssl-mode=REQUIRED)" + orTriggers, true
 	case denied(err):
 		return "the reader of the binary log was refused the login", "check that the password in the URL is still the account's", true
 	}
 	return "", "", false
+}
+
+// changeLoginSQL moves the account to a login that the log's client has. Pasted
+// as it is, it is a syntax error, and so cannot set a password that nobody chose.
+func (s *server) changeLoginSQL(ctx context.Context) string {
+	install, login := "", "WITH caching_sha2_password BY <password>"
+	if s.mariadb {
+		install, login = "INSTALL SONAME 'auth_ed25519';\n", "VIA ed25519 USING PASSWORD(<password>)"
+	}
+	return "-- For <password> put the account's own, in quotes. Its other clients will log in this way too.\n" +
+		install + "ALTER USER " + s.account(ctx, s.admin) + " IDENTIFIED " + login + ";" + orTriggersAfterSQL
+}
+
+// plainLoginAdvice returns what to add to the advice on a login that was denied.
+// The server answers a want of TLS as it does a wrong password.
+func (s *server) plainLoginAdvice(err error) string {
+	if s.config.TLS != nil || !hasCode(err, wire.ER_ACCESS_DENIED_ERROR) {
+		return ""
+	}
+	return "; this connection has no TLS, which an account with REQUIRE SSL needs, as does sha256_password on MySQL 5.7 before 5.7.28"
 }

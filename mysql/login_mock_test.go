@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"database/sql"
 	"net"
 	"strings"
 	"testing"
@@ -33,7 +34,10 @@ func TestAnUnknownLoginPluginIsNamed(t *testing.T) {
 	}()
 	s := &server{mariadb: true, config: &sqldriver.Config{Net: "tcp", Addr: listener.Addr().String(), User: "ann", Passwd: "secret"}}
 	_, err = s.connect(t.Context(), nil, "")
-	if detail, fix, _ := s.loginAdvice(err); !strings.Contains(detail, "parsec") || !strings.Contains(fix, "ed25519") {
+	closed, _ := sql.Open("mysql", "") // so that the account is named by the URL's user
+	closed.Close()
+	s.admin = anyRolePool{closed}
+	if detail, fix, _ := s.loginAdvice(t.Context(), err); !strings.Contains(detail, "parsec") || !strings.Contains(fix, "ALTER USER `ann` IDENTIFIED VIA ed25519") {
 		t.Errorf("%v was explained as %q, with the fix %q", err, detail, fix)
 	}
 }

@@ -39,6 +39,18 @@ func TestALoginFollowsTheLogOrSaysWhyNot(t *testing.T) {
 	})
 }
 
+func TestALoginDeniedForWantOfTLSSaysSo(t *testing.T) {
+	on(t, []*flavor{mysql9}, func(r *rig) {
+		url := r.user("SELECT ON *")
+		name, _, _ := strings.Cut(strings.TrimPrefix(url, "mysql://"), "@")
+		r.exec("ALTER USER " + name + " REQUIRE SSL")
+		if _, err := mysql.Open(r.ctx, url+"?ssl-mode=DISABLED"); err == nil || !strings.Contains(err.Error(), "has no TLS") {
+			r.Errorf("the error is %v", err)
+		}
+		r.openURL(url)
+	})
+}
+
 func TestAWritableOldPrimaryIsLeft(t *testing.T) {
 	on(t, []*flavor{mariadb}, func(r *rig) {
 		other, err := testserver.StartMySQL(r.ctx, r.server.Flavor)

@@ -66,7 +66,7 @@ func openServer(ctx context.Context, url string, o options) (*server, error) {
 	s.config.InterpolateParams = true // one round trip for a query, not two
 
 	if err := s.negotiate(ctx, a.tlsOptional); err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w%s", a.redacted, err, adviceOnLogin(err))
+		return nil, fmt.Errorf("connecting to %s: %w%s%s", a.redacted, err, adviceOnLogin(err), s.plainLoginAdvice(err))
 	}
 
 	const followConns = 2
