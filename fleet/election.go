@@ -49,8 +49,7 @@ func (f *Fleet) campaign() {
 		}
 		id := fmt.Sprintf("%s/%d", f.id, term)
 		held, err := f.transport.lease(f.ctx, id)
-		if err != nil {
-			f.note(&f.cannotRead, "it could not ask Redis for a lease", err)
+		if f.note(&f.cannotLease, "it could not ask Redis for a lease", err); err != nil {
 			pause = leaseLife // once Redis is back, the readers that there are go first
 		}
 		if !held {

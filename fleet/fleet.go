@@ -65,7 +65,7 @@ type Fleet struct {
 	beacons map[string]standing
 	alone   time.Time // since when there has been no session
 	// These say why there may be no reader: this process cannot follow, or cannot use Redis.
-	cannotRead, cannotPublish error
+	cannotRead, cannotLease, cannotPublish error
 }
 
 // New returns a fleet for [Table]. It makes no request, and Redis may be down.

@@ -179,7 +179,7 @@ func (f *Fleet) awaitSession(ctx context.Context) (*session, error) {
 			return s, nil
 		}
 		f.mu.Lock()
-		alone, obstacle := f.alone, cmp.Or(f.cannotPublish, f.cannotRead)
+		alone, obstacle := f.alone, cmp.Or(f.cannotPublish, f.cannotLease, f.cannotRead)
 		f.mu.Unlock()
 		switch {
 		case f.ctx.Err() != nil:

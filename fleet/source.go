@@ -109,12 +109,12 @@ func (t *table) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscr
 	} else {
 		sub.sink, sub.topic.ChangesOnly = plainSink{sink}, true
 	}
-	if err := t.fleet.want(sub.topic); err != nil {
-		return nil, err
-	}
 	ours := t.describe(ctx)
 	if sub.table = ours.table; ours.err != nil {
 		return nil, ours.err
+	}
+	if err := t.fleet.want(sub.topic); err != nil {
+		return nil, err
 	}
 	theirs, err := sub.join(ctx)
 	if err != nil {

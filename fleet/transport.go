@@ -3,9 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,7 +30,11 @@ type transport interface {
 	release(ctx context.Context, id string)
 }
 
-const requestTimeout = time.Second
+const (
+	requestTimeout = time.Second
+	// maxQuiet is longer than any listener goes without a beacon, a hello or a frame.
+	maxQuiet = 2 * helloEvery
+)
 
 const leaseScript = `
 local time = redis.call('TIME')
@@ -67,7 +69,7 @@ func (t redisTransport) publish(ctx context.Context, channel string, frame []byt
 		if cluster, ok := client.(*redis.ClusterClient); ok {
 			return publishInOrder(ctx, cluster, t.prefix+channel, frame)
 		}
-		// A Cluster's client would spread the frames over its nodes, and they would overtake each other.
+		// A Ring would spread the frames over its nodes, away from the subscribers.
 		cmd := redis.NewIntCmd(ctx, "publish", t.prefix+channel, frame)
 		cmd.SetFirstKeyPos(1)
 		return 0, client.Process(ctx, cmd)
@@ -93,26 +95,27 @@ func (t redisTransport) listen(ctx context.Context, receive func(string, []byte)
 	for i, channel := range channels {
 		names[i] = t.prefix + channel
 	}
-	for pause := time.Duration(0); wait.Sleep(ctx, pause) == nil; pause = tick {
+	for began := (time.Time{}); wait.Sleep(ctx, tick-time.Since(began)) == nil; {
+		began = time.Now()
 		t.listenOnce(ctx, receive, names)
 	}
 }
 
-// listenOnce returns when its connection fails, or does not answer a ping.
+// listenOnce returns when its connection fails or is quiet. A ping would not do:
+// after a failover the old primary may answer it, while all publish to the new one.
 func (t redisTransport) listenOnce(ctx context.Context, receive func(string, []byte), names []string) {
 	sub := t.client.Subscribe(ctx, names...)
 	hangUp := func() { _ = sub.Close() } // it has failed, or is no longer wanted
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	for pinged := false; ; {
-		got, err := sub.ReceiveTimeout(ctx, requestTimeout)
+	for {
+		got, err := sub.ReceiveTimeout(ctx, maxQuiet)
+		if err != nil {
+			return
+		}
 		if m, ok := got.(*redis.Message); ok {
 			receive(m.Channel[len(t.prefix):], []byte(m.Payload))
 		}
-		if err != nil && (pinged || !errors.Is(err, os.ErrDeadlineExceeded) || sub.Ping(ctx) != nil) {
-			return
-		}
-		pinged = err != nil
 	}
 }
 

@@ -72,7 +72,8 @@ func (m *member[V]) fetch(ctx context.Context, s *shard, r request[V]) {
 			if m.decode(data, entry) == nil {
 				entry.Status = doorlist.SharedValue
 			} else {
-				s.owe(removal{names: []string{r.names[i]}})
+				s.backlog.add(removal{names: []string{r.names[i]}})
+				s.backlog.signal()
 			}
 		case 'm':
 			entry.Status, entry.Spelling = doorlist.SharedMarker, m.markerSpelling()

@@ -60,7 +60,7 @@ func (m *member[V]) Run(ctx context.Context, journal doorlist.Journal) {
 		running.Go(func() { s.keepInStep(ctx, catchUp) })
 		running.Go(func() { s.keepStoring(ctx) })
 	}
-	for wait.Sleep(ctx, takePause) == nil {
+	for wait.Sleep(ctx, m.pause()) == nil {
 		select {
 		case <-journal.Pending():
 			_ = m.take(ctx, journal) // on failure the journal keeps the changes, and stays pending
@@ -72,7 +72,7 @@ func (m *member[V]) Run(ctx context.Context, journal doorlist.Journal) {
 	// No other guard will remove what this one was told by Invalidate.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), m.timeout)
 	defer cancel()
-	_ = m.take(ctx, journal) // with the database gone, the shards pay what they have
+	_ = m.take(ctx, journal) // with the database gone, the shards remove what they have
 	for _, s := range m.shards {
 		running.Go(func() { s.leave(ctx) })
 	}
@@ -87,15 +87,29 @@ func (m *member[V]) take(ctx context.Context, journal doorlist.Journal) error {
 	if err != nil {
 		return err
 	}
+	cut := len(changes.IDs) - changes.Relayed
+	own, relayed := m.namesByShard(changes.IDs[:cut]), m.namesByShard(changes.IDs[cut:])
+	for _, s := range m.shards {
+		s.backlog.push(changes, own[s], relayed[s])
+	}
+	return nil
+}
+
+func (m *member[V]) namesByShard(ids []doorlist.ID) map[*shard][]string {
 	names := map[*shard][]string{}
-	for _, id := range changes.IDs {
+	for _, id := range ids {
 		name, s := m.locate(id)
 		names[s] = append(names[s], name)
 	}
-	for _, s := range m.shards {
-		s.owe(removal{names: names[s], all: changes.All, through: changes.Through})
+	return names
+}
+
+// pause returns the time between two Takes. On a member each is a request to its reader.
+func (m *member[V]) pause() time.Duration {
+	if slices.ContainsFunc(m.shards, func(s *shard) bool { return !s.backlog.leavesToOthers() }) {
+		return takePause
 	}
-	return nil
+	return memberPause
 }
 
 func (m *member[V]) Usable() bool {

@@ -42,12 +42,15 @@ type Options[V any] struct {
 	Variant string
 
 	// Codec stores values. By default strings and byte slices are stored as they
-	// are, a struct that the source fills keeps every loaded field, and anything
-	// else is JSON, which refuses a type that it would change.
+	// are, a struct or a list that the source fills keeps every loaded field, and
+	// anything else is JSON, which refuses a type that it would change: one with
+	// unexported fields, fields tagged "-" or interfaces. A loaded field whose type has
+	// unexported fields must be a driver.Valuer, or a binary or text marshaler.
 	Codec Codec[V]
 
 	// Timeout is how long a lookup waits for Redis before all lookups bypass it,
-	// until it answers again. The default is 150 ms.
+	// until it answers again. The default is 150 ms. One waiting lookup, if it has
+	// no deadline, notices a cancellation only when Timeout ends.
 	Timeout time.Duration
 
 	// Logger is told when Redis is bypassed. The default is [slog.Default].

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,50 +17,10 @@ const (
 	heartbeat      = 200 * time.Millisecond
 	joinPoll       = 20 * time.Millisecond
 	requestTimeout = time.Second // of the requests that no lookup waits for
-
-	// maxOwed bounds the removals kept while Redis is away. Past it, the shard
-	// starts a new generation instead.
-	maxOwed     = 1 << 16
-	removeBatch = 512
+	removeBatch    = 512
 )
 
 var errSlow = errors.New("it answers too slowly")
-
-// A removal is the changes, up to a version, that a shard has yet to remove.
-type removal struct {
-	names   []string
-	all     bool
-	through doorlist.Version
-}
-
-func (s *shard) owe(r removal) {
-	s.putBack(r)
-	if r.all || len(r.names) > 0 {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (s *shard) putBack(r removal) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.owed.through = max(s.owed.through, r.through)
-	if s.owed.all = s.owed.all || r.all || len(s.owed.names)+len(r.names) > maxOwed; s.owed.all {
-		s.owed.names = nil
-	} else {
-		s.owed.names = append(s.owed.names, r.names...)
-	}
-}
-
-func (s *shard) takeOwed() removal {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := s.owed
-	s.owed = removal{through: r.through}
-	return r
-}
 
 // progress is what Redis last acknowledged of a guard's removals.
 type progress struct {
@@ -73,7 +34,7 @@ type progress struct {
 }
 
 // keepInStep removes changed keys as they come, and otherwise sends a heartbeat.
-// catchUp makes the shard owe every change committed so far.
+// catchUp puts every change committed so far in the backlog.
 func (s *shard) keepInStep(ctx context.Context, catchUp func(context.Context) error) {
 	done := &s.done
 	for {
@@ -81,17 +42,17 @@ func (s *shard) keepInStep(ctx context.Context, catchUp func(context.Context) er
 		if len(done.newcomers) > 0 && catchUp(ctx) != nil {
 			done.newcomers = nil
 		}
-		owed, wait, wake := s.takeOwed(), heartbeat, s.wake
+		due, pause, wake := s.backlog.pop(len(done.newcomers) > 0 || !done.admitted), heartbeat, s.backlog.wake
 		if !done.admitted && done.through > 0 && time.Since(s.created) > 2*joinWait {
-			owed.all = true // whoever should admit it has no working feed
+			due.all = true // whoever should admit it has no working feed
 		}
-		switch took, err := s.removeAll(ctx, owed); {
+		switch took, err := s.removeAll(ctx, due); {
 		case err != nil:
-			s.putBack(owed)
+			s.backlog.add(due)
 			s.bypass(err)
 			wake = nil
 		case !done.admitted:
-			wait = joinPoll
+			pause = joinPoll
 		case took > s.timeout:
 			if s.standing() != serving {
 				s.bypass(errSlow)
@@ -100,31 +61,37 @@ func (s *shard) keepInStep(ctx context.Context, catchUp func(context.Context) er
 			s.serve()
 		}
 		if len(done.newcomers) > 0 {
-			wait = min(wait, joinPoll)
+			pause = min(pause, joinPoll)
+		} else if wake != nil && s.backlog.isWaiting() {
+			pause, wake = memberPause, nil
 		}
 		select {
 		case <-wake:
-		case <-time.After(wait):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// removeAll pays what is owed, and returns how long the last request took.
-func (s *shard) removeAll(ctx context.Context, owed removal) (time.Duration, error) {
+// removeAll makes a removal, and returns how long the last request took.
+func (s *shard) removeAll(ctx context.Context, due removal) (time.Duration, error) {
 	admit := s.done.newcomers
 	s.done.newcomers = nil
 	// Only the last request may say that the guard has come this far.
-	for ; len(owed.names) > removeBatch; owed.names = owed.names[removeBatch:] {
-		if _, err := s.remove(ctx, removal{names: owed.names[:removeBatch], through: s.done.through}, nil); err != nil {
+	for ; len(due.names) > removeBatch; due.names = due.names[removeBatch:] {
+		if _, err := s.remove(ctx, removal{names: due.names[:removeBatch], through: s.done.through}, nil); err != nil {
 			return 0, err
 		}
 	}
 	began := time.Now()
-	reply, err := s.remove(ctx, owed, admit)
-	if err == nil && len(reply) > 0 {
-		s.done.admitted, s.done.newcomers = reply[0] == "admitted", reply[1:]
+	reply, err := s.remove(ctx, due, admit)
+	if err == nil {
+		if s.done.admitted = len(reply) > 1 && reply[0] == "admitted"; s.done.admitted {
+			found, _ := strconv.ParseUint(reply[1], 10, 64) // a bad one is 0, which nothing relies on
+			s.backlog.observe(found, max(found, due.count))
+			s.done.newcomers = reply[2:]
+		}
 	}
 	return time.Since(began), err
 }
@@ -139,7 +106,8 @@ func (s *shard) remove(ctx context.Context, r removal, admit []string) ([]string
 	if r.all || len(r.names) > 0 || r.through > done.through {
 		done.sent++
 	}
-	args := []any{s.guard, done.acknowledged, done.sent, uint64(r.through), scope, rand.Text(), strings.Join(admit, " ")}
+	args := []any{s.guard, done.acknowledged, done.sent, uint64(r.through), scope, rand.Text(), strings.Join(admit, " "),
+		r.stream, r.count, r.reliesOn}
 	for _, name := range r.names {
 		args = append(args, s.slot(name))
 	}
@@ -150,14 +118,14 @@ func (s *shard) remove(ctx context.Context, r removal, admit []string) ([]string
 	return reply, err
 }
 
-// leave pays what is still owed, and deletes the guard's record so that no
+// leave removes what is left, and deletes the guard's record so that no
 // newcomer waits for its word.
 func (s *shard) leave(ctx context.Context) {
 	if s.standing() == bypassed {
 		return
 	}
 	s.done.newcomers = nil
-	if _, err := s.removeAll(ctx, s.takeOwed()); err == nil {
+	if _, err := s.removeAll(ctx, s.backlog.pop(true)); err == nil {
 		_ = s.client.Send(ctx, func(pipe redis.Pipeliner) { pipe.HDel(ctx, s.records, s.guard) }) // or it expires
 	}
 }

@@ -3,7 +3,6 @@ package rediscache
 import (
 	"context"
 	_ "embed"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,16 +42,14 @@ type shard struct {
 	leases  leases
 	writes  chan []write
 
-	done progress // of keepInStep, then of leave
-	wake chan struct{}
-	mu   sync.Mutex
-	owed removal
+	done    progress // of keepInStep, then of leave
+	backlog backlog
 }
 
 func newShard(l *link, prefix string) *shard {
 	return &shard{
 		link: l, prefix: prefix, records: prefix + "guards", markers: prefix + "absent",
-		created: time.Now(), writes: make(chan []write, 1024), wake: make(chan struct{}, 1),
+		created: time.Now(), writes: make(chan []write, 1024), backlog: backlog{wake: make(chan struct{}, 1)},
 	}
 }
 
