@@ -40,7 +40,7 @@ func TestAMemberFailsOverAndItsPrimaryIsDemoted(t *testing.T) {
 	}
 	old, d := startServer()
 	promoted, onPromoted := startServer()
-	onPromoted.exec("INSERT INTO products VALUES ('promoted', 'new')")
+	onPromoted.exec("INSERT INTO products VALUES ('promoted', 'new')", "UPDATE products SET name = 'new'")
 	owner := open(old.URL("app", old.Addr(), "shop"))
 	plan, err := owner.PlanSetup(ctx, "products", "")
 	testserver.Require(t, errors.Join(err, owner.Apply(ctx, plan)))
@@ -58,7 +58,13 @@ func TestAMemberFailsOverAndItsPrimaryIsDemoted(t *testing.T) {
 
 	proxy.Redirect(promoted.Addr())
 	proxy.Cut()
-	d.await("it finds the new primary's row", member, func() bool { return member.Lookup(ctx, "promoted").Err == nil })
+	d.await("it loads from the new primary", member, func() bool {
+		member.Invalidate("first")
+		return member.Lookup(ctx, "first").Value.Name == "new"
+	})
+	if _, err := member.Get(ctx, "promoted"); err != nil {
+		t.Errorf("a row that only the new primary has gave %v", err)
+	}
 	d.await("it says why it is open", member, func() bool { return strings.Contains(member.Stats().Reason, "the fleet's reader has the table") })
 	onPromoted.readOwnWrites("moved", member)
 
