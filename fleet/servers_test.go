@@ -28,7 +28,7 @@ import (
 
 type product struct{ Name string }
 
-// A deployment is a database with the tables products and brands, and a Redis.
+// A deployment is a database with the tables products, brands and items, and a Redis.
 type deployment struct {
 	*testing.T
 	app        *sql.DB
@@ -42,6 +42,7 @@ type instance struct {
 	*doorlist.Guard[string, product]
 	fleet  *fleet.Fleet
 	client redis.UniversalClient
+	source doorlist.Relational
 }
 
 func closeLater[C io.Closer](t *testing.T, c C, err error) C {
@@ -63,6 +64,15 @@ func (d deployment) createTables() {
 	for _, table := range []string{"products", "brands"} {
 		d.exec("CREATE TABLE "+table+" (sku varchar(40) PRIMARY KEY, name text)", "INSERT INTO "+table+" VALUES ('first', 'old')")
 	}
+	d.exec("CREATE TABLE items (tenant bigint NOT NULL, sku varchar(40) NOT NULL, brand varchar(40), hidden int, PRIMARY KEY (tenant, sku))")
+}
+
+// lookups are those that the deployment's guards follow.
+func lookups() []doorlist.Lookup {
+	return []doorlist.Lookup{
+		{Table: "products"}, {Table: "brands"}, {Table: "brands", Key: "sku", Many: true},
+		{Table: "items"}, {Table: "items", Where: "hidden = 0"}, {Table: "items", Key: "tenant", Many: true},
+	}
 }
 
 func (d deployment) start(follows bool, table string) instance {
@@ -72,11 +82,12 @@ func (d deployment) start(follows bool, table string) instance {
 	closeLater(d.T, client, err)
 	f, err := fleet.New(client, fleet.Options{Logger: quiet, MemberOnly: !follows && d.noAccounts})
 	closeLater(d.T, f, err)
+	source = fleet.Table(f, source)
 	guard, err := doorlist.New(d.Context(), doorlist.Config[string, product]{
-		Source: fleet.Table(f, source), Fresh: true, Logger: quiet,
+		Source: source, Fresh: true, Logger: quiet,
 		Cache: rediscache.New(client, rediscache.Options[product]{Logger: quiet}),
 	})
-	return instance{closeLater(d.T, guard, err), f, client}
+	return instance{closeLater(d.T, guard, err), f, client, source.(doorlist.Relational)}
 }
 
 func (d deployment) await(what string, i instance, done func() bool) {
@@ -136,6 +147,7 @@ func (d deployment) run(breakRedis func(whileDown func())) (member instance) {
 	d.readOwnWrites("orphan", member)
 	d.awaitLive(member, brands)
 	d.readOwnWrites("moved", member)
+	d.checkShapes(member)
 	return member
 }
 
@@ -195,8 +207,8 @@ func TestPostgresThroughPgBouncer(t *testing.T) {
 	}}
 	d.createTables()
 	owner := open("app", server.Addr())
-	for _, table := range []string{"products", "brands"} {
-		plan, err := owner.PlanSetup(ctx, table, "")
+	for _, lookup := range lookups() {
+		plan, err := owner.PlanLookupSetup(ctx, lookup)
 		testserver.Require(t, errors.Join(err, owner.Apply(ctx, plan)))
 	}
 	member := d.run(func(whileDown func()) {
@@ -239,8 +251,8 @@ func TestSQLiteOnSentinel(t *testing.T) {
 	}}
 	d.createTables()
 	owner := open()
-	for _, table := range []string{"products", "brands"} {
-		plan, err := owner.PlanSetup(ctx, table, "")
+	for _, lookup := range lookups() {
+		plan, err := owner.PlanLookupSetup(ctx, lookup)
 		testserver.Require(t, errors.Join(err, owner.Apply(ctx, plan)))
 	}
 	d.run(func(whileDown func()) {
