@@ -21,6 +21,8 @@ type column struct {
 	enum       bool
 	// typeVisible is false if the type's operators are off the search path.
 	typeVisible bool
+	// typeUsable is false if the role may not name the type.
+	typeUsable bool
 
 	collationID   uint32
 	collation     string // as SQL
@@ -67,11 +69,11 @@ func (t *table) column(name string) (column, bool) {
 
 func (db *DB) readColumns(ctx context.Context, t *table) (err error) {
 	t.columns, err = sqldb.Collect(ctx, db.control, func(c *column) []any {
-		return []any{&c.name, &c.printed, &c.number, &c.generated, &c.typeName, &c.typeSchema, &c.typmod, &c.enum, &c.typeVisible,
+		return []any{&c.name, &c.printed, &c.number, &c.generated, &c.typeName, &c.typeSchema, &c.typmod, &c.enum, &c.typeVisible, &c.typeUsable,
 			&c.collationID, &c.collation, &c.deterministic}
 	}, `
 		SELECT attname, quote_ident(attname), attnum, attgenerated::text,
-			typname, typnamespace::regnamespace::text, typmod, typtype = 'e', pg_type_is_visible(base.oid),
+			typname, typnamespace::regnamespace::text, typmod, typtype = 'e', pg_type_is_visible(base.oid), has_schema_privilege(typnamespace, 'USAGE'),
 			attcollation, attcollation::regcollation::text,
 			coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
 		FROM pg_attribute, LATERAL (

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/doorlist-go/doorlist"
 )
 
 // settled follows a table, and passes barriers until they no longer compare
@@ -12,7 +14,7 @@ func (f *fixture) settled(table, key string) *recorder {
 	f.Helper()
 	f.db.control.SetMaxIdleConns(1) // a new connection causes a comparison
 	r := f.follow(table, key)
-	f.survey().made = time.Time{}
+	f.survey().changed = time.Time{}
 	f.expect(r)
 	return r
 }
@@ -157,12 +159,45 @@ func TestDDLOnATableThatJustJoinedIsNoticed(t *testing.T) {
 		f.create("first")
 		f.create("t")
 		first := f.settled("first", "")
-		f.survey().made = time.Now().Add(time.Hour)
+		f.survey().changed = time.Now().Add(time.Hour)
 		r := f.follow("t", "")
 		f.exec("TRUNCATE t")
 		f.expectLost(r)
 		f.expect(first)
 	})
+}
+
+func TestTablesThatJoinInACrowdAreComparedOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, viaLog)
+	const crowd = maxUnnamed + 2
+	for i := range crowd + 2 {
+		f.create(fmt.Sprint("t", i))
+	}
+	first := f.settled("t0", "")
+	for i := 1; i < crowd; i++ {
+		_, err := Table[int64](f.db, fmt.Sprint("t", i)).Follow(f.ctx, &recorder{})
+		f.ok(err)
+	}
+	f.expect(first)
+	wide := f.survey()
+	wide.changed = time.Now().Add(time.Hour)
+
+	late, err := source{f.db, doorlist.Lookup{Table: fmt.Sprint("t", crowd)}}.examine(f.ctx)
+	f.ok(err)
+	f.exec(fmt.Sprint("TRUNCATE t", crowd))
+	f.expect(first) // which takes the sign of that DDL
+	r := &recorder{}
+	late.sink = r
+	f.ok(f.db.feed.join(f.ctx, late))
+	f.expectLost(r)
+
+	r = f.follow(fmt.Sprint("t", crowd+1), "")
+	if f.survey() != wide || len(wide.pending) > 0 {
+		t.Errorf("the survey was replaced, or still compares %d tables at each barrier", len(wide.pending))
+	}
+	f.exec(fmt.Sprint("TRUNCATE t", crowd+1))
+	f.expectLost(r)
 }
 
 // outlastWatchdog returns once the watchdog has passed all that is logged so far.

@@ -74,7 +74,7 @@ func (db *DB) findFilter(ctx context.Context, t *table) (err error) {
 		nulls = append(nulls, "NULL::"+c.typeSQL()+" AS "+quote(name))
 	}
 	_, err = db.control.ExecContext(ctx, "SELECT FROM (SELECT "+strings.Join(nulls, ", ")+") t WHERE "+t.where)
-	if err != nil && sqlState(err) != codeNoPrivilege { // a query need not name a type's schema, as this does
+	if err != nil {
 		return fmt.Errorf("trying the row filter %q on table %q: %w", t.lookup.Where, t.lookup.Table, err)
 	}
 	return nil

@@ -75,8 +75,7 @@ func jsonList(names []string) string {
 	return string(list)
 }
 
-// A dependency is an object, other than the table's own relations, on which its
-// fingerprint depends.
+// A dependency is an object on which a table's fingerprint depends.
 type dependency struct {
 	kind string
 	oid  uint32
@@ -84,17 +83,18 @@ type dependency struct {
 
 // The kinds of dependency.
 const (
-	onComposite = "c" // the relation of a composite type
-	onEnum      = "e"
-	onFunction  = "f" // a trigger's
-	onPath      = "p" // the table itself, if another could shadow it
+	onRelation = "c" // one of its own, or that of a composite type
+	onEnum     = "e"
+	onFunction = "f" // a trigger's
+	onPath     = "p" // the table itself, if another could shadow it
 )
 
-func (db *DB) dependencies(ctx context.Context, root uint32) ([]dependency, error) {
+func (db *DB) dependencies(ctx context.Context, tree []uint32) ([]dependency, error) {
 	return sqldb.Collect(ctx, db.control, func(d *dependency) []any { return []any{&d.kind, &d.oid} }, `
-		SELECT d.* FROM (SELECT $1::oid) r(oid), LATERAL (`+strings.Join([]string{
+		SELECT d.* FROM (SELECT ($1::oid[])[1]) r(oid), LATERAL (`+strings.Join([]string{
 		`SELECT typtype::text, CASE typtype WHEN 'c' THEN typrelid ELSE oid END FROM (` + typesSQL + `) types WHERE typtype IN ('c', 'e')`,
-		`SELECT 'f', tgfoid FROM ` + ourTriggersSQL + ` AND tgrelid = r.oid`,
+		`SELECT 'c', unnest($1)`,
+		`SELECT DISTINCT 'f', tgfoid FROM ` + ourTriggersSQL + ` AND tgrelid = ANY ($1)`,
 		`SELECT 'p', oid FROM pg_class WHERE oid = r.oid AND ` + shadowableSQL,
-	}, " UNION ALL ")+`) d`, root)
+	}, " UNION ALL ")+`) d`, tree)
 }

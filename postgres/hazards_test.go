@@ -82,6 +82,12 @@ func TestPartitions(t *testing.T) {
 		r.take()
 		f.exec("INSERT INTO t VALUES (22)")
 		f.expect(r, "+22")
+
+		list := doorlist.Lookup{Table: "t", Key: "v", Many: true}
+		f.setUpAll(list)
+		r = f.followLookup(list)
+		f.exec("UPDATE t SET v = 'a' WHERE k = 22; UPDATE t SET v = 'b' WHERE k = 22")
+		f.expect(r, "+a", "-a", "+b")
 	})
 }
 

@@ -80,6 +80,8 @@ func (db *DB) learnText(ctx context.Context, t *table, p *keyPart) error {
 	switch encoding := db.server.Load().encoding; {
 	case encoding != "UTF8":
 		return t.unfitColumn(p.column, "is text in the encoding "+encoding+", and only UTF8 is supported: use an integer, bytea or uuid column as the key")
+	case !p.typeUsable:
+		return t.unfitColumn(p.column, "has a type that the role may not use: GRANT USAGE ON SCHEMA "+p.typeSchema+" TO "+quote(db.config.User)+";")
 	case !p.typeVisible && !p.enum:
 		return t.unfitColumn(p.column, "would be compared as plain text, since the operators of its type "+
 			"are off the search path: add "+p.typeSchema+" to search_path in doorlist's URL")

@@ -60,8 +60,8 @@ func (f *logFeed) CatchUp(ctx context.Context) error {
 	if len(subs) == 0 {
 		return nil
 	}
-	if !f.survey.take(subs) {
-		f.survey = newSurvey(f.db, subs)
+	if next := f.survey.successor(ctx, f.db, subs); next != f.survey {
+		f.survey = next
 		f.barrierSQL = "SELECT " + f.survey.columns + ", pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text FROM " + f.survey.from
 	}
 	var v reading

@@ -54,8 +54,8 @@ type poll struct {
 	lease, lapsed int64
 }
 
-func newPoller(db *DB, subs []*subscription) *poller {
-	p := &poller{survey: newSurvey(db, subs)}
+func newPoller(v *survey) poller {
+	p := poller{survey: v}
 	// The first row is the state and the rest are changes, all in one snapshot.
 	query := func(changes string) string {
 		return `SELECT ` + p.columns + `, coalesce((SELECT pruned::text FROM doorlist_feed.pruning WHERE only_row), '1:1:'),

@@ -65,6 +65,8 @@ type feed interface {
 
 	// fingerprint returns the feed's share of [DB.fingerprintSQL].
 	fingerprint() string
+	// setUpRelations returns a query for the relations that setup has covered.
+	setUpRelations() string
 	// cost says what the feed asks of the server.
 	cost() string
 	// blocked returns, with no query, why no table can join yet, or nil.

@@ -29,6 +29,10 @@ func (s *server) publicationOptions() string {
 const publishedSQL = `SELECT concat_ws('/', p.xmin, m.oid, m.xmin) FROM pg_publication_rel m JOIN pg_publication p ON p.oid = prpubid
 	WHERE prrelid = r.oid AND pubname = '` + publication + `'`
 
+func (f *logFeed) setUpRelations() string {
+	return `SELECT prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = '` + publication + `'`
+}
+
 // fingerprint adds the replica identity. One that was changed and changed back
 // shows in the stream, except on a partition. There it shows in the row of pg_class
 // under FULL, and otherwise takes an index of the partition's own.

@@ -118,7 +118,7 @@ func (src source) examine(ctx context.Context) (*subscription, error) {
 		s := &subscription{db: db, server: db.server.Load(), oids: guess.oids(), deciding: jsonList(guess.deciding())}
 		err = db.control.ask(ctx, func(ctx context.Context) (err error) {
 			if s.fingerprints, err = db.fingerprints(ctx, s); err == nil {
-				s.dependencies, err = db.dependencies(ctx, s.oids[0])
+				s.dependencies, err = db.dependencies(ctx, s.oids)
 			}
 			return err
 		})

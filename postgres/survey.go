@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
 const (
@@ -17,9 +18,9 @@ const (
 	// It finds what leaves none, such as a change to the role.
 	compareInterval = 10 * time.Second
 	// A new survey compares every table, so while tables are joining one after
-	// another the old one is kept: for this long, and for this many relations
-	// that it does not name. Those are compared at each barrier.
-	surveyGrace, maxUnnamed = time.Second, 24
+	// another the old one is kept: for this long after the last, and for this many
+	// relations that it does not name. Those are compared at each barrier.
+	surveyGrace, maxUnnamed = time.Second, 8
 )
 
 var errAltered = errors.New("the table, its partitions, its types, its subscriptions or what setup installed for it were altered")
@@ -34,11 +35,15 @@ var errAltered = errors.New("the table, its partitions, its types, its subscript
 // holds the literal 'now', which is the time of parsing. So while it returns a
 // time that was followed by a comparison, there has been no DDL since.
 type survey struct {
-	db    *DB
-	made  time.Time
-	named []*subscription
-	// subs is the present subscriptions, and unnamed those of them that joined later.
-	subs, unnamed []*subscription
+	db *DB
+	// named is what the query watches. Unless exact is set, that is not just what subs need.
+	named map[dependency]bool
+	exact bool
+	// subs is the present subscriptions, as of changed. Those that joined after the
+	// survey was made are pending: for one comparison if it watches all that they
+	// need, and otherwise for each barrier's.
+	subs, pending []*subscription
+	changed       time.Time
 	// columns and from are the parts of the barrier's query that fill a [reading].
 	// Its $1 is snapshot.
 	columns, from string
@@ -64,18 +69,34 @@ type reading struct {
 
 func (r *reading) fields() []any { return []any{&r.now, &r.pulse, &r.stamp, &r.rows} }
 
-// take makes v, which may be nil, the survey of subs, unless a new one is due.
-func (v *survey) take(subs []*subscription) bool {
-	switch {
-	case v == nil:
-		return false
-	case slices.Equal(v.named, subs):
-		v.subs, v.unnamed = subs, nil
-		return true
+// successor returns the survey of subs: v, which may be nil, unless a new one is due.
+// When many tables are joining, that names all that are set up, so that it can stay.
+func (v *survey) successor(ctx context.Context, db *DB, subs []*subscription) *survey {
+	if v == nil {
+		return newSurvey(db, subs, nil)
 	}
-	v.subs = subs
-	v.unnamed = slices.DeleteFunc(slices.Clone(subs), func(s *subscription) bool { return slices.Contains(v.named, s) })
-	return time.Since(v.made) < surveyGrace && len(relationsOf(v.unnamed)) <= maxUnnamed
+	if !slices.Equal(v.subs, subs) {
+		v.pending = slices.DeleteFunc(slices.Clone(subs), func(s *subscription) bool {
+			return slices.Contains(v.subs, s) && !slices.Contains(v.pending, s)
+		})
+		v.subs, v.changed, v.exact = subs, time.Now(), false
+	}
+	unnamed := slices.DeleteFunc(slices.Clone(v.pending), v.watches)
+	if v.exact || time.Since(v.changed) < surveyGrace && len(relationsOf(unnamed)) <= maxUnnamed {
+		return v
+	}
+	var spare []uint32
+	if len(unnamed) > maxUnnamed {
+		_ = db.control.ask(ctx, func(ctx context.Context) (err error) { // the survey is right without them
+			spare, err = sqldb.Collect(ctx, db.control, sqldb.One[uint32], db.feed.setUpRelations())
+			return err
+		})
+	}
+	return newSurvey(db, subs, spare)
+}
+
+func (v *survey) watches(s *subscription) bool {
+	return !slices.ContainsFunc(s.dependencies, func(d dependency) bool { return !v.named[d] })
 }
 
 func relationsOf(subs []*subscription) (oids []uint32) {
@@ -85,12 +106,19 @@ func relationsOf(subs []*subscription) (oids []uint32) {
 	return oids
 }
 
-func newSurvey(db *DB, subs []*subscription) *survey {
-	oids := map[string][]uint32{}
+func newSurvey(db *DB, subs []*subscription, spare []uint32) *survey {
+	named := map[dependency]bool{}
 	for _, s := range subs {
 		for _, d := range s.dependencies {
-			oids[d.kind] = append(oids[d.kind], d.oid)
+			named[d] = true
 		}
+	}
+	for _, oid := range spare {
+		named[dependency{onRelation, oid}] = true
+	}
+	oids := map[string][]uint32{}
+	for d := range named {
+		oids[d.kind] = append(oids[d.kind], d.oid)
 	}
 	over := func(kind, query string) string {
 		if len(oids[kind]) == 0 {
@@ -107,15 +135,12 @@ func newSurvey(db *DB, subs []*subscription) *survey {
 		rows += ", (SELECT sum(srsubid::int8 + srrelid::int8) FROM pg_subscription_rel)"
 	}
 	return &survey{
-		db:    db,
-		made:  time.Now(),
-		named: subs,
-		subs:  subs,
+		db: db, named: named, exact: len(spare) == 0, subs: subs, changed: time.Now(),
 		columns: `pg_current_snapshot()::text, ` + pulseSQL + `,
 			concat_ws(' ', pg_backend_pid(), extract(epoch FROM parsed)` +
 			over(onPath, "SELECT bool_and(pg_table_is_visible(o)) FROM unnest(%s) o") + `),
 			CASE WHEN pg_current_snapshot()::text <> $1 THEN concat_ws(' ', ''` + rows + `) END`,
-		from: "(SELECT 'now'::timestamptz, " + oidArray(append(relationsOf(subs), oids[onComposite]...)) + ") named(parsed, relations)",
+		from: "(SELECT 'now'::timestamptz, " + oidArray(oids[onRelation]) + ") named(parsed, relations)",
 	}
 }
 
@@ -123,7 +148,7 @@ func newSurvey(db *DB, subs []*subscription) *survey {
 // those are what the server takes as naming a relation.
 func oidArray(oids []uint32) string {
 	var constants []string
-	for _, oid := range slices.Compact(slices.Sorted(slices.Values(oids))) {
+	for _, oid := range slices.Sorted(slices.Values(oids)) {
 		constants = append(constants, fmt.Sprintf("oid'%d'", oid))
 	}
 	return "ARRAY[" + strings.Join(constants, ",") + "]::oid[]"
@@ -141,8 +166,8 @@ func (v *survey) conclude(ctx context.Context, r *reading, err error) error {
 		if err = v.compare(ctx, v.subs); err == nil {
 			v.accept(r)
 		}
-	case len(v.unnamed) > 0:
-		err = v.compare(ctx, v.unnamed)
+	case len(v.pending) > 0:
+		err = v.compare(ctx, v.pending)
 	}
 	for _, s := range v.subs {
 		if s.server != v.db.server.Load() {
@@ -150,7 +175,7 @@ func (v *survey) conclude(ctx context.Context, r *reading, err error) error {
 		}
 	}
 	if err == nil {
-		v.snapshot = r.now.text
+		v.snapshot, v.pending = r.now.text, slices.DeleteFunc(v.pending, v.watches)
 	}
 	return err
 }

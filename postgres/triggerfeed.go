@@ -31,7 +31,7 @@ type triggerFeed struct {
 	renewing sync.Once
 
 	turn     *semaphore.Weighted // guards the rest, and joining
-	poller   *poller
+	poller   poller
 	cursor   snapshot
 	prunedAt string // the last pruning before the cursor
 	lapsed   int64  // the last lease that a trigger had found lapsed at the cursor
@@ -63,7 +63,7 @@ func (f *triggerFeed) join(ctx context.Context, s *subscription) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := f.renew(ctx); err != nil {
+	if err := f.renew(ctx, unlessFresh); err != nil {
 		return fmt.Errorf("renewing the triggers' lease: %w", err)
 	}
 	if err := f.turn.Acquire(ctx, 1); err != nil {
@@ -78,10 +78,13 @@ func (f *triggerFeed) join(ctx context.Context, s *subscription) (err error) {
 	return nil
 }
 
+// unlessFresh spares tables that start together a renewal each.
+const unlessFresh = " FROM doorlist_feed.lease WHERE last_value < date_part('epoch', clock_timestamp()) + 50"
+
 // renew prunes the change table, and keeps the triggers recording.
-func (f *triggerFeed) renew(ctx context.Context) error {
+func (f *triggerFeed) renew(ctx context.Context, condition string) error {
 	return f.db.control.ask(ctx, func(ctx context.Context) error {
-		_, err := f.db.control.ExecContext(ctx, "SELECT doorlist_feed.renew()")
+		_, err := f.db.control.ExecContext(ctx, "SELECT doorlist_feed.renew()"+condition)
 		return err
 	})
 }
@@ -89,15 +92,15 @@ func (f *triggerFeed) renew(ctx context.Context) error {
 func (f *triggerFeed) keepRenewing() {
 	for wait.Sleep(f.db.lifetime, renewInterval) == nil {
 		if len(f.db.subs.All()) > 0 {
-			_ = f.renew(f.db.lifetime) // if it keeps failing the lease lapses, which a poll finds
+			_ = f.renew(f.db.lifetime, "") // if it keeps failing the lease lapses, which a poll finds
 		}
 	}
 }
 
 func (f *triggerFeed) poll(ctx context.Context) error {
 	subs := f.db.subs.All()
-	if f.poller == nil || !f.poller.take(subs) {
-		f.poller = newPoller(f.db, subs)
+	if next := f.poller.successor(ctx, f.db, subs); next != f.poller.survey {
+		f.poller = newPoller(next)
 	}
 	var p poll
 	err := f.db.control.ask(ctx, func(ctx context.Context) error { return f.poller.read(ctx, f.cursor, f.indexed.Load(), &p) })

@@ -31,6 +31,8 @@ const indexedSQL = `EXISTS (SELECT FROM pg_class WHERE relname = 'changes_by_tim
 const ourTriggersSQL = `pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
 	WHERE pronamespace = to_regnamespace('doorlist_feed')`
 
+func (f *triggerFeed) setUpRelations() string { return "SELECT tgrelid FROM " + ourTriggersSQL }
+
 func (f *triggerFeed) fingerprint() string {
 	return `SELECT concat_ws('/', sum(t.xmin::text::int8), sum(p.xmin::text::int8),
 			(SELECT sum(relfilenode::int8) FROM pg_class -- which TRUNCATE and RESTART change
