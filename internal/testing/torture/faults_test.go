@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/database"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/setup"
@@ -79,7 +80,9 @@ func guardFaults() []fault {
 			}
 		}},
 		{name: "filter rebuilt", harmless: true, inject: func(r *run) {
-			r.eventually("a rebuild", r.victims()[0].life.Load().guard.Rebuild)
+			for _, g := range r.victims()[0].life.Load().guards {
+				r.eventually("a rebuild", g.Rebuild)
+			}
 		}},
 	}
 }
@@ -107,7 +110,7 @@ func swapTable(r *run) {
 		defer r.writes.gate.Unlock()
 		var tx transaction
 		tx.add("DELETE FROM shadow WHERE k >= %s", r.literal(r.firstWarm()))
-		tx.add("INSERT INTO shadow (k, v) SELECT k, v FROM t WHERE k >= %s", r.literal(r.firstWarm()))
+		tx.add("INSERT INTO shadow (k, v, g, shown) SELECT k, v, g, shown FROM t WHERE k >= %s", r.literal(r.firstWarm()))
 		for i := range 10 {
 			r.put(&tx, "shadow", r.newKey())
 			r.put(&tx, "shadow", r.firstHot()+i)
@@ -123,15 +126,21 @@ func swapTable(r *run) {
 
 // removeSetup leaves writes unrecorded for a while.
 func removeSetup(r *run) {
-	r.apply((*database.DB).PlanRemoval)
+	r.apply(func(ctx context.Context, db *database.DB, l doorlist.Lookup) (setup.Plan, error) {
+		return db.PlanRemoval(ctx, l.Table, l.Key)
+	})
 	r.linger()
 	r.setUp()
 }
 
-func (r *run) setUp() { r.apply((*database.DB).PlanSetup) }
+func (r *run) setUp() {
+	r.apply(func(ctx context.Context, db *database.DB, l doorlist.Lookup) (setup.Plan, error) {
+		return db.PlanLookupSetup(ctx, l)
+	})
+}
 
 // apply plans anew after a failure, since DDL can lose a deadlock to a writer.
-func (r *run) apply(plan func(*database.DB, context.Context, string, string) (setup.Plan, error)) {
+func (r *run) apply(plan func(context.Context, *database.DB, doorlist.Lookup) (setup.Plan, error)) {
 	r.Helper()
 	r.eventually("set-up", func(ctx context.Context) error {
 		db, err := database.Open(ctx, r.server.ownerURL, r.feed)
@@ -139,11 +148,16 @@ func (r *run) apply(plan func(*database.DB, context.Context, string, string) (se
 			return err
 		}
 		defer db.Close()
-		p, err := plan(db, ctx, "t", "k")
-		if err != nil {
-			return err
+		for _, lookup := range []doorlist.Lookup{byKey, byPair, byGroup} {
+			p, err := plan(ctx, db, lookup)
+			if err == nil {
+				err = db.Apply(ctx, p)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		return db.Apply(ctx, p)
+		return nil
 	})
 }
 

@@ -21,7 +21,7 @@ type relayedDawdler struct {
 	doorlist.RelayedSource
 }
 
-func (in *instance) place() doorlist.FleetStats { return in.life.Load().guard.Stats().Fleet }
+func (in *instance) place() doorlist.FleetStats { return in.life.Load().guards[byKey].Stats().Fleet }
 
 func (r *run) readers() []*instance {
 	return slices.DeleteFunc(slices.Clone(r.instances), func(in *instance) bool { return in.place().Role != "reader" })

@@ -106,10 +106,18 @@ var (
 // judge returns an error unless the key held the answer at some moment between
 // oldest and newest.
 func (h *history) judge(key int, answer value, oldest, newest moment) error {
+	return h.judgeWhere(key, answer, oldest, newest, func(value) bool { return true })
+}
+
+// judgeWhere is judge for a lookup to which a row is absent unless it finds its value.
+func (h *history) judgeWhere(key int, answer value, oldest, newest moment, finds func(value) bool) error {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	states := h.statesOf(key)
 	for _, s := range slices.Backward(states) {
+		if !finds(s.value) {
+			s.value = absent
+		}
 		if s.value == answer && s.from <= newest && s.until >= oldest {
 			return nil
 		}

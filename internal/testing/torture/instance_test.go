@@ -3,15 +3,14 @@ package torture
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/fleet"
@@ -37,11 +36,13 @@ type instance struct {
 	busy    sync.RWMutex // read-locked by each lookup
 }
 
+type guard = doorlist.Guard[string, json.RawMessage]
+
 // A life lasts from one start of an instance until it is stopped.
 type life struct {
-	guard *doorlist.Guard[string, json.RawMessage]
-	redis redis.UniversalClient // nil if there is none
-	close func()
+	guards map[doorlist.Lookup]*guard
+	redis  redis.UniversalClient // nil if there is none
+	close  func()
 	// synced is a moment by which the guard has taken in every commit.
 	synced atomic.Int64
 }
@@ -94,34 +95,39 @@ func (in *instance) newLife(ctx context.Context) (_ *life, err error) {
 		return nil, err
 	}
 	closers = append(closers, db.Close)
-	config := doorlist.Config[string, json.RawMessage]{
-		Source: dawdling(db.Table("t", "k")), Columns: []string{"v"}, Fresh: in.fresh(), Logger: in.log.With("guard", in.number),
-	}
+	logger := in.log.With("guard", in.number)
 	if in.cache.url != "" {
 		if l.redis, err = redisurl.Open(in.cache.url); err != nil {
 			return nil, err
 		}
 		closers = append(closers, l.redis.Close)
 		in.link.attach(l.redis)
-		config.Cache = rediscache.New(l.redis, rediscache.Options[json.RawMessage]{Variant: "v", Logger: config.Logger})
-		config.CacheSize = hotKeys / 8 // so that most lookups go on to Redis
 	}
 	if in.fleet {
-		f, err := fleet.New(l.redis, fleet.Options{MemberOnly: in.number == 1, Logger: config.Logger})
+		f, err := fleet.New(l.redis, fleet.Options{MemberOnly: in.number == 1, Logger: logger})
 		if err != nil {
 			return nil, err
 		}
-		closers = append(closers, f.Close)
-		source := db.InFleet(f).Table("t", "k")
-		config.Source = relayedDawdler{dawdling(source), source.(doorlist.RelayedSource)}
+		closers, db = append(closers, f.Close), db.InFleet(f)
 	}
-	if l.guard, err = doorlist.New(ctx, config); err != nil {
-		return nil, err
+	l.guards = map[doorlist.Lookup]*guard{}
+	for _, lookup := range []doorlist.Lookup{byKey, byPair, byGroup} {
+		config := doorlist.Config[string, json.RawMessage]{
+			Source: dawdling(db.Source(lookup)), Columns: []string{"k", "v"}, Fresh: in.fresh(), Logger: logger.With("key", lookup.Key),
+		}
+		if l.redis != nil {
+			config.Cache = rediscache.New(l.redis, rediscache.Options[json.RawMessage]{Variant: "v", Logger: config.Logger})
+			config.CacheSize = hotKeys / 8 // so that most lookups go on to Redis
+		}
+		g, err := doorlist.New(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		l.guards[lookup], closers = g, append(closers, func() error {
+			in.report.retire(g.Stats())
+			return g.Close()
+		})
 	}
-	closers = append(closers, func() error {
-		in.report.retire(l.guard.Stats())
-		return l.guard.Close()
-	})
 	return l, nil
 }
 
@@ -134,11 +140,16 @@ type dawdler struct {
 	doorlist.Source[string]
 	doorlist.Describer
 	doorlist.Reader
+	doorlist.Relational
 	calls *atomic.Int64
 }
 
-func dawdling(source doorlist.Source[string]) dawdler {
-	return dawdler{source, source.(doorlist.Describer), source.(doorlist.Reader), new(atomic.Int64)}
+func dawdling(source doorlist.Source[string]) doorlist.Source[string] {
+	d := dawdler{source, source.(doorlist.Describer), source.(doorlist.Reader), source.(doorlist.Relational), new(atomic.Int64)}
+	if relayed, ok := source.(doorlist.RelayedSource); ok {
+		return relayedDawdler{d, relayed}
+	}
+	return d
 }
 
 func (d dawdler) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
@@ -182,8 +193,10 @@ func (in *instance) watch() {
 }
 
 func (in *instance) isLive() error {
-	if s := in.life.Load().guard.Stats(); s.State != doorlist.Live {
-		return fmt.Errorf("guard %d is %v: %s", in.number, s.State, s.Reason)
+	for lookup, g := range in.life.Load().guards {
+		if s := g.Stats(); s.State != doorlist.Live {
+			return fmt.Errorf("guard %d of %s is %v: %s", in.number, lookup.Key, s.State, s.Reason)
+		}
 	}
 	return nil
 }
@@ -202,7 +215,11 @@ func (in *instance) live(ctx context.Context) error {
 
 func (in *instance) sync(ctx context.Context) error {
 	l, began := in.life.Load(), in.now()
-	err := l.guard.Sync(ctx)
+	var syncing errgroup.Group // together, so that they share a barrier
+	for _, g := range l.guards {
+		syncing.Go(func() error { return g.Sync(ctx) })
+	}
+	err := syncing.Wait()
 	if err == nil {
 		l.synced.Store(max(l.synced.Load(), int64(began))) // a race only makes it earlier
 	}
@@ -216,85 +233,12 @@ func (in *instance) drain() {
 }
 
 func (in *instance) answersFrom(tier doorlist.Tier) func(context.Context) error {
-	guard := in.life.Load().guard
+	guard := in.life.Load().guards[byKey]
 	before := guard.Stats().Answers[tier]
 	return func(context.Context) error {
 		if guard.Stats().Answers[tier] == before {
 			return fmt.Errorf("guard %d has none", in.number)
 		}
 		return nil
-	}
-}
-
-func (in *instance) spellAll(keys []int, random *rand.Rand) []string {
-	spelt := make([]string, len(keys))
-	for i, key := range keys {
-		if spelt[i] = in.spelling(key); in.server.foldsCase && random.IntN(2) == 0 {
-			spelt[i] = strings.ToUpper(spelt[i])
-		}
-	}
-	return spelt
-}
-
-// lookUp checks each answer against the history, and returns any lookup's error.
-func (in *instance) lookUp(ctx context.Context, keys []int, random *rand.Rand) (failure error) {
-	in.busy.RLock()
-	defer in.busy.RUnlock()
-	spelt, results := in.spellAll(keys, random), make([]doorlist.Result[json.RawMessage], len(keys))
-	spell, l := in.spell.Load(), in.life.Load()
-	synced, began := moment(l.synced.Load()), in.now()
-	if len(keys) == 1 {
-		results[0] = l.guard.Lookup(ctx, spelt[0])
-	} else {
-		l.guard.LookupMany(ctx, spelt, results)
-	}
-	ended := in.now()
-
-	for i, result := range results {
-		var row struct{ V value }
-		oldest := began
-		switch {
-		case errors.Is(result.Err, doorlist.ErrNotFound):
-		case result.Err != nil:
-			in.report.errors.Add(1)
-			failure = fmt.Errorf("guard %d: %w", in.number, result.Err)
-			continue
-		case json.Unmarshal(result.Value, &row) != nil || row.V == absent:
-			row.V = -1 // which no key ever holds
-		case in.fresh():
-		case result.Stale:
-			oldest = synced
-		default:
-			oldest = max(synced, began-maxUnconfirmed)
-		}
-		in.report.answers[result.Tier].Add(1)
-		if err := in.history.judge(keys[i], row.V, oldest, ended); err != nil {
-			in.report.wrong(fmt.Errorf("guard %d, tier %v, lookup at %v: %w", in.number, result.Tier, began, err))
-		} else if in.fresh() {
-			in.history.observe(keys[i], row.V, began, ended)
-		}
-	}
-	if failure != nil {
-		in.disturbed(spell, failure)
-	}
-	return failure
-}
-
-// askFilter checks MayExist, which is wrong only if it says no.
-func (in *instance) askFilter(ctx context.Context, keys []int, random *rand.Rand) {
-	spelt, maybe := in.spellAll(keys, random), make([]bool, len(keys))
-	spell, began := in.spell.Load(), in.now()
-	if err := in.life.Load().guard.MayExistMany(ctx, spelt, maybe); err != nil {
-		in.disturbed(spell, err)
-		return
-	}
-	ended := in.now()
-	for i, key := range keys {
-		if maybe[i] {
-			continue
-		}
-		if err := in.history.judge(key, absent, began, ended); err != nil {
-			in.report.wrong(fmt.Errorf("guard %d, MayExist: %w", in.number, err))
-		}
 	}
 }

@@ -39,7 +39,8 @@ func (r *run) createTables() {
 		keyType, key = r.server.textType, r.server.spellNumber
 	}
 	for _, table := range []string{"t", "shadow"} {
-		_, err := r.server.app.Exec(fmt.Sprintf("CREATE TABLE %s (k %s PRIMARY KEY, v BIGINT NOT NULL, pad INT NOT NULL DEFAULT 0)", table, keyType))
+		_, err := r.server.app.Exec(fmt.Sprintf("CREATE TABLE %s (k %s PRIMARY KEY, v BIGINT NOT NULL, pad INT NOT NULL DEFAULT 0, "+
+			"g INT, shown INT NOT NULL DEFAULT 1, UNIQUE (g, k))", table, keyType))
 		r.must(err)
 		_, err = r.server.app.Exec(fmt.Sprintf("INSERT INTO %s (k, v) SELECT %s, %d FROM (%s) numbers",
 			table, key, initial, fmt.Sprintf(r.server.numbers, r.rows-1)))

@@ -55,26 +55,26 @@ type scenario struct {
 	textKeys bool // guarded by a Bloom filter, and looked up in another case
 	redis    func(*testing.T) sharedCache
 	fleet    bool // the guards are one, on that Redis
-	// few matches the only faults of the short form. A fleet takes seconds to settle after each.
+	// few matches the only faults of the short form, which leaves out a scenario that has none.
 	few string
 }
 
 func scenarios() []scenario {
 	mariaDB, mySQL := startMySQL(testserver.MariaDB), startMySQL(testserver.MySQL9)
 	return []scenario{
-		{name: "mariadb-log", start: mariaDB, feed: database.Log},
-		{name: "mysql-log", start: mySQL, feed: database.Log, textKeys: true},
-		{name: "postgres-log", start: startPostgres, feed: database.Log},
-		{name: "sqlite", start: startSQLite, feed: database.Triggers},
-		{name: "mariadb-triggers", start: mariaDB, feed: database.Triggers, textKeys: true},
+		{name: "mariadb-log", start: mariaDB, feed: database.Log, few: "killed|purged|^table altered|cut|large"},
+		{name: "mysql-log", start: mySQL, feed: database.Log, textKeys: true, few: "reset|swapped|stalled|rebuilt"},
+		{name: "postgres-log", start: startPostgres, feed: database.Log, few: "killed|removed|swapped|black-holed"},
+		{name: "sqlite", start: startSQLite, feed: database.Triggers, few: "removed|pruned|vacuumed|swapped"},
+		{name: "mariadb-triggers", start: mariaDB, feed: database.Triggers, textKeys: true, few: "pruned|removed|swapped"},
 		{name: "mysql-triggers", start: mySQL, feed: database.Triggers},
-		{name: "postgres-triggers", start: startPostgres, feed: database.Triggers, textKeys: true},
-		{name: "redis-single", start: mariaDB, feed: database.Log, redis: startRedis},
+		{name: "postgres-triggers", start: startPostgres, feed: database.Triggers, textKeys: true, few: "ended|delayed|^table altered"},
+		{name: "redis-single", start: mariaDB, feed: database.Log, redis: startRedis, few: "snapshot|memory|guards restarted"},
 		{name: "redis-sentinel", start: startPostgres, feed: database.Log, redis: startSentinel},
 		{name: "redis-cluster", start: startSQLite, feed: database.Triggers, textKeys: true, redis: startCluster},
 		{
 			name: "fleet-single", start: mariaDB, feed: database.Log, textKeys: true, redis: startRedis, fleet: true,
-			few: "Redis killed|reader paused|messages lost|table swapped",
+			few: "Redis killed|reader paused|messages lost",
 		},
 		{
 			name: "fleet-sentinel", start: startPostgres, feed: database.Log, redis: startSentinel, fleet: true,
@@ -82,7 +82,7 @@ func scenarios() []scenario {
 		},
 		{
 			name: "fleet-cluster", start: mariaDB, feed: database.Triggers, redis: startCluster, fleet: true,
-			few: "Redis hung|reader paused|both readers killed",
+			few: "Redis hung|both readers killed",
 		},
 	}
 }
@@ -105,6 +105,9 @@ func TestTorture(t *testing.T) {
 	var group errgroup.Group
 	group.SetLimit(size.together)
 	for _, s := range scenarios() {
+		if s.few == "" && *only == "" && !*long {
+			continue
+		}
 		group.Go(func() error {
 			t.Run(s.name, func(t *testing.T) { newRun(t, s, size, seed).torture() })
 			return nil

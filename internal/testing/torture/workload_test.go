@@ -94,7 +94,7 @@ func (tx *transaction) leaves(key int, v value) {
 // put sets a key's value in a table, whatever it held.
 func (r *run) put(tx *transaction, table string, key int) {
 	v := r.newValue()
-	tx.add("INSERT INTO %s (k, v) VALUES (%s, %d) %s v = %[3]d", table, r.literal(key), v, r.server.onConflict)
+	tx.add("%s %s %s", r.insertion(table, key, v), r.server.onConflict, r.assignments(key, v))
 	tx.leaves(key, v)
 }
 
@@ -106,17 +106,17 @@ func (r *run) change(tx *transaction, key, other int, random *rand.Rand) {
 	case !sure || n == 0:
 		r.put(tx, "t", key)
 	case held == absent:
-		tx.add("INSERT INTO t (k, v) VALUES (%s, %d)", r.literal(key), v)
+		tx.add("%s", r.insertion("t", key, v))
 		tx.leaves(key, v)
 	case n < 3:
 		tx.add("DELETE FROM t WHERE k = %s", r.literal(key))
 		tx.leaves(key, absent)
 	case n < 6 && otherSure && otherHeld == absent:
-		tx.add("UPDATE t SET k = %s WHERE k = %s", r.literal(other), r.literal(key))
+		tx.add("UPDATE t SET k = %s, %s WHERE k = %s", r.literal(other), r.assignments(other, held), r.literal(key))
 		tx.leaves(key, absent)
 		tx.leaves(other, held)
 	default:
-		tx.add("UPDATE t SET v = %d WHERE k = %s", v, r.literal(key))
+		tx.add("UPDATE t SET %s WHERE k = %s", r.assignments(key, v), r.literal(key))
 		tx.leaves(key, v)
 	}
 }
