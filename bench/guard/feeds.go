@@ -12,36 +12,21 @@ import (
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bench/internal/report"
 	"github.com/doorlist-go/doorlist/internal/app/database"
-	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // otherFeeds measures a flood and cold reads of UUID keys on each feed, as
 // "doorlist serve" runs them.
-func otherFeeds(ctx context.Context, l *lab) error {
-	if !l.Wants("wide: UUID keys") {
-		return nil
-	}
+func otherFeeds(ctx context.Context, l *lab, postgres postgresServer) error {
 	rows := l.rows / 10
-	postgres, err := testserver.StartPostgres(ctx)
-	if err != nil {
-		return err
-	}
-	defer postgres.Close()
-	owner, err := postgres.CreateDatabase(ctx, "shop")
-	if err != nil {
-		return err
-	}
-	defer owner.Close()
-	_, err = owner.ExecContext(ctx, `CREATE TABLE uuids (id uuid PRIMARY KEY, name text);
+	_, err := postgres.owner.ExecContext(ctx, `CREATE TABLE uuids (id uuid PRIMARY KEY, name text);
 		INSERT INTO uuids SELECT gen_random_uuid(), 'product ' || n FROM generate_series(1, `+strconv.Itoa(rows)+`) n; ANALYZE uuids`)
 	if err := errors.Join(err, l.create(ctx, "uuids", "UUID", "UUID()", rows)); err != nil {
 		return err
 	}
 
-	postgresURL := postgres.URL("postgres", postgres.Addr(), "shop")
 	for _, f := range []feed{
 		{"MariaDB", "log", l.mariadb.AdminURL(), l.mariadb.Admin, "?"}, {"MariaDB", "triggers", l.mariadb.AdminURL(), l.mariadb.Admin, "?"},
-		{"PostgreSQL", "log", postgresURL, owner, "$1"}, {"PostgreSQL", "triggers", postgresURL, owner, "$1"},
+		{"PostgreSQL", "log", postgres.url, postgres.owner, "$1"}, {"PostgreSQL", "triggers", postgres.url, postgres.owner, "$1"},
 	} {
 		if err := f.measure(ctx, l); err != nil {
 			return fmt.Errorf("%s, %s: %w", f.server, f.kind, err)

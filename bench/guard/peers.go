@@ -43,9 +43,13 @@ func (t *table[K]) filterAndOtter(rate float64) getter[K] {
 	var mu sync.RWMutex
 	filter, get := bitsandblooms.NewWithEstimates(uint(len(t.keys)), rate), t.otter()
 	has := func(k K, add bool) bool {
-		// Both key types are given to the filter as they lie in memory, with no copy.
+		// Integers and strings are given to the filter as they lie in memory, with no copy.
 		data := unsafe.Slice((*byte)(unsafe.Pointer(&k)), 8)
-		if unsafe.Sizeof(k) > 8 {
+		switch unsafe.Sizeof(k) {
+		case unsafe.Sizeof(item{}):
+			pair := (*item)(unsafe.Pointer(&k))
+			data = append(append(make([]byte, 0, 64), data...), pair.SKU...)
+		case unsafe.Sizeof(""):
 			text := *(*string)(unsafe.Pointer(&k))
 			data = unsafe.Slice(unsafe.StringData(text), len(text))
 		}

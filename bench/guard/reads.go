@@ -23,13 +23,16 @@ func reads[K key](ctx context.Context, l *lab, shape keyShape[K]) error {
 		{"MaxLag flood", maxLagFlood[K]},
 		{"one absent key", oneAbsentKey[K]}, {"cold read", coldRead[K]}, {"Fresh reads", freshReads[K]},
 	} {
-		name := part.name + ", " + shape.name
-		err := withTable(ctx, l, shape, []string{name}, func(ctx context.Context, t *table[K]) error { return part.measure(ctx, t, name) })
-		if err != nil {
+		if err := measureOn(ctx, l, shape, part.name+", "+shape.name, part.measure); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// measureOn makes one measurement on a table of the given shape, if it is wanted.
+func measureOn[K key](ctx context.Context, l *lab, shape keyShape[K], name string, measure func(context.Context, *table[K], string) error) error {
+	return withTable(ctx, l, shape, []string{name}, func(ctx context.Context, t *table[K]) error { return measure(ctx, t, name) })
 }
 
 // A peer is a contender, and what doorlist must reach against it.
@@ -71,6 +74,10 @@ func warmReads[K key](ctx context.Context, t *table[K], name string) error {
 		return err
 	}
 	defer g.Close()
+	return t.warmReadsOf(ctx, g, name)
+}
+
+func (t *table[K]) warmReadsOf(ctx context.Context, g *doorlist.Guard[K, product], name string) error {
 	hot := t.keys[:min(hotKeys, len(t.keys)/5)]
 	slow, err := t.slowPeers(ctx, hot)
 	if err != nil {

@@ -29,25 +29,11 @@ type schema struct {
 const smallTable = "CREATE TABLE %s (id BIGINT PRIMARY KEY, name TEXT, price BIGINT)"
 
 // schemas measures whether a guard's cost to the server grows with the schema.
-func schemas(ctx context.Context, l *lab) error {
+func schemas(ctx context.Context, l *lab, postgres postgresServer) error {
 	tableCount, partitionCount := 200, 1000
 	if l.Quick {
 		tableCount, partitionCount = 20, 100
 	}
-	if !l.Wants("200 tables", "1000 partitions") {
-		return nil
-	}
-	postgres, err := testserver.StartPostgres(ctx)
-	if err != nil {
-		return err
-	}
-	defer postgres.Close()
-	owner, err := postgres.CreateDatabase(ctx, "shop")
-	if err != nil {
-		return err
-	}
-	defer owner.Close()
-
 	var tables []string
 	statements := []string{fmt.Sprintf(smallTable, "parted") + " PARTITION BY HASH (id)"}
 	for i := range partitionCount {
@@ -57,16 +43,15 @@ func schemas(ctx context.Context, l *lab) error {
 		tables = append(tables, fmt.Sprint("small", i))
 		statements = append(statements, fmt.Sprintf(smallTable, tables[i]))
 	}
-	if err := errors.Join(execAll(ctx, owner, statements), execAll(ctx, l.mariadb.Admin, statements[1+partitionCount:])); err != nil {
+	if err := errors.Join(execAll(ctx, postgres.owner, statements), execAll(ctx, l.mariadb.Admin, statements[1+partitionCount:])); err != nil {
 		return err
 	}
 
-	postgresURL := postgres.URL("postgres", postgres.Addr(), "shop")
 	for _, feed := range []database.FeedKind{database.Log, database.Triggers} {
 		for _, s := range []schema{
 			{fmt.Sprintf("%d tables, MariaDB", tableCount), l.mariadb.Process, l.mariadb.AdminURL(), feed, tables},
-			{fmt.Sprintf("%d tables, PostgreSQL", tableCount), postgres.Process, postgresURL, feed, tables},
-			{fmt.Sprintf("%d partitions, PostgreSQL", partitionCount), postgres.Process, postgresURL, feed, []string{"parted"}},
+			{fmt.Sprintf("%d tables, PostgreSQL", tableCount), postgres.Process, postgres.url, feed, tables},
+			{fmt.Sprintf("%d partitions, PostgreSQL", partitionCount), postgres.Process, postgres.url, feed, []string{"parted"}},
 		} {
 			s.name += " " + string(feed)
 			if err := s.measure(ctx, l, tables[0]); err != nil {

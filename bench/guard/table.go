@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
@@ -14,7 +15,7 @@ import (
 	"github.com/doorlist-go/doorlist/mysql"
 )
 
-type key interface{ int64 | string }
+type key interface{ int64 | string | item }
 
 type product struct {
 	Name  string
@@ -66,10 +67,11 @@ func stringKeys() keyShape[string] {
 type table[K key] struct {
 	keyShape[K]
 	*lab
-	db   *mysql.DB
-	pool *sql.DB // the application's, for the peers and for Load alike
-	one  *sql.Stmt
-	keys []K // in random order
+	db    *mysql.DB
+	pool  *sql.DB // the application's, for the peers and for Load alike
+	one   *sql.Stmt
+	keys  []K    // in random order
+	match string // finds the row of a composite key
 }
 
 func (l *lab) create(ctx context.Context, name, column, expression string, rows int) error {
@@ -79,7 +81,7 @@ func (l *lab) create(ctx context.Context, name, column, expression string, rows 
 }
 
 // withTable runs work on a table of the given shape, if any of names is wanted.
-func withTable[K key](ctx context.Context, l *lab, shape keyShape[K], names []string, work func(context.Context, *table[K]) error) (err error) {
+func withTable[K key](ctx context.Context, l *lab, shape keyShape[K], names []string, work func(context.Context, *table[K]) error) error {
 	if !l.Wants(names...) {
 		return nil
 	}
@@ -87,19 +89,26 @@ func withTable[K key](ctx context.Context, l *lab, shape keyShape[K], names []st
 		return err
 	}
 	t := &table[K]{keyShape: shape, lab: l}
-	if t.db, err = mysql.Open(ctx, l.mariadb.URL()); err != nil {
+	return t.use(ctx, func() (err error) {
+		if t.keys, err = column[K](ctx, t.pool, "SELECT id FROM "+shape.table); err != nil {
+			return err
+		}
+		rand.Shuffle(len(t.keys), func(i, j int) { t.keys[i], t.keys[j] = t.keys[j], t.keys[i] })
+		return work(ctx, t)
+	})
+}
+
+// use connects to the table for the time of work.
+func (t *table[K]) use(ctx context.Context, work func() error) (err error) {
+	if t.db, err = mysql.Open(ctx, t.mariadb.URL()); err != nil {
 		return err
 	}
 	defer t.db.Close()
-	if err := t.connect(ctx, l.mariadb.DSN()); err != nil {
+	if err := t.connect(ctx, t.mariadb.DSN()); err != nil {
 		return err
 	}
 	defer t.pool.Close()
-	if t.keys, err = column[K](ctx, t.pool, "SELECT id FROM "+shape.table); err != nil {
-		return err
-	}
-	rand.Shuffle(len(t.keys), func(i, j int) { t.keys[i], t.keys[j] = t.keys[j], t.keys[i] })
-	return work(ctx, t)
+	return work()
 }
 
 func (t *table[K]) connect(ctx context.Context, dsn string) (err error) {
@@ -108,7 +117,7 @@ func (t *table[K]) connect(ctx context.Context, dsn string) (err error) {
 	}
 	t.pool.SetMaxOpenConns(32)
 	t.pool.SetMaxIdleConns(32)
-	t.one, err = t.pool.PrepareContext(ctx, "SELECT name, price FROM "+t.table+" WHERE id = ?")
+	t.one, err = t.pool.PrepareContext(ctx, "SELECT name, price FROM "+t.table+" WHERE "+cmp.Or(t.match, "id = ?"))
 	return err
 }
 
@@ -130,7 +139,11 @@ func column[T any](ctx context.Context, pool *sql.DB, query string) (values []T,
 
 // query reads one row with a prepared statement.
 func (t *table[K]) query(ctx context.Context, k K) (p product, err error) {
-	if err = t.one.QueryRowContext(ctx, k).Scan(&p.Name, &p.Price); errors.Is(err, sql.ErrNoRows) {
+	args := []any{k}
+	if pair, ok := args[0].(item); ok {
+		args = []any{pair.Tenant, pair.SKU}
+	}
+	if err = t.one.QueryRowContext(ctx, args...).Scan(&p.Name, &p.Price); errors.Is(err, sql.ErrNoRows) {
 		err = doorlist.ErrNotFound
 	}
 	return p, err

@@ -29,7 +29,7 @@ func wide(ctx context.Context, l *lab) error {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return errors.Join(largeRows(ctx, l), otherFeeds(ctx, l))
+	return errors.Join(largeRows(ctx, l), withPostgres(ctx, l, []string{"wide: UUID keys"}, otherFeeds))
 }
 
 // versus prints the rates of two trials, of which ours should reach half.
