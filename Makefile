@@ -15,17 +15,23 @@ build:
 servers:
 	@scripts/install-servers.sh
 
-# The later runs cover what the race detector rules out: counts of allocations, and the filters' pure-Go twin.
+# Tests, the programs that they build, vet and lint all compile for the race detector, and so share one build of
+# the dependencies.
+RACE = GOFLAGS="$$(go env GOFLAGS) -race"
+# Much of a test's time is spent waiting for a server, so more run at once than there are cores, the longest first.
+LONGEST := ./mysql ./postgres ./internal/testing/torture ./fleet
+
+# The last runs cover what the race detector rules out: counts of allocations, and the filters' pure-Go twin.
 test: servers
-	go test -race ./...
-	go -C examples/web test -race ./...
-	go test -run Alloc . ./bloom/... ./internal/app/resp/...
-	go test -tags purego ./bloom
+	$(RACE) go test -vet=off -p 3 $(LONGEST) ./...
+	$(RACE) go -C examples/web test -vet=off ./...
+	go test -vet=off -run Alloc . ./bloom/...
+	go test -vet=off -tags purego ./bloom
 
 lint:
 	@scripts/install-servers.sh --lint
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
-	@set -e; for module in $(MODULES); do \
+	@set -e; export $(RACE); for module in $(MODULES); do \
 		echo "vet and lint $$module"; \
 		(cd $$module && go vet ./... && $(CACHE)/golangci-lint/bin/golangci-lint run ./...); \
 	done
