@@ -1,4 +1,4 @@
-MODULES := . bench examples/web
+MODULES := . bench gorm examples/web
 BENCHMARKS := filter guard http resp redisfilter
 CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/doorlist
 
@@ -24,8 +24,9 @@ LONGEST := ./mysql ./postgres ./internal/testing/torture ./fleet
 # The last runs cover what the race detector rules out: counts of allocations, and the filters' pure-Go twin.
 test: servers
 	$(RACE) go test -vet=off -p 3 $(LONGEST) ./...
+	$(RACE) go -C gorm test -vet=off ./...
 	$(RACE) go -C examples/web test -vet=off ./...
-	go test -vet=off -run Alloc . ./bloom/...
+	go test -vet=off -run Alloc . ./bloom/... ./internal/app/resp/alloctest
 	go test -vet=off -tags purego ./bloom
 
 lint:

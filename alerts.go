@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/core/keyset"
-	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 // An Alert says that a guard needs attention, or no longer does.
@@ -84,7 +83,7 @@ func (g *Guard[K, V]) watch() {
 	var last, window, built Stats // at the last tick, the start of the measurement, and the last scan
 	var openTicks, shedTicks, errorTicks, oneReaderTicks int
 	var wornAt time.Time
-	for wait.Sleep(g.ctx, watchEvery) == nil {
+	for g.db.tick(g.ctx, watchEvery) {
 		s := g.Stats()
 
 		if s.Filter.Builds > built.Filter.Builds {
@@ -124,29 +123,31 @@ func (g *Guard[K, V]) watch() {
 		failures, loadErr := g.rows.health.failures()
 		mismatch := s.AuditMismatches > last.AuditMismatches || s.State != Live && slices.Contains(s.Alerts, AlertAuditMismatch)
 
-		g.alert(s, AlertFalsePositives, s.Filter.MeasuredRate > alertRate,
-			fmt.Sprintf("%.3g%% of absent keys pass the filter", 100*s.Filter.MeasuredRate))
-		g.alert(s, AlertOpen, openTicks >= alertAfter || s.Refused, s.Reason)
-		g.alert(s, AlertOverloaded, shedTicks > 0, fmt.Sprintf("%d lookups shed so far", s.Shed))
+		g.alert(s.Table, AlertFalsePositives, s.Filter.MeasuredRate > alertRate,
+			func() string { return fmt.Sprintf("%.3g%% of absent keys pass the filter", 100*s.Filter.MeasuredRate) })
+		g.alert(s.Table, AlertOpen, openTicks >= alertAfter || s.Refused, func() string { return s.Reason })
+		g.alert(s.Table, AlertOverloaded, shedTicks > 0, func() string { return fmt.Sprintf("%d lookups shed so far", s.Shed) })
 		_, dropped := errors.AsType[*ColumnError](loadErr)
-		g.alert(s, AlertLoadsFailing, failures >= 3 && errorTicks > 0 || failures > 0 && dropped, fmt.Sprint(loadErr))
-		g.alert(s, AlertAuditMismatch, mismatch, g.metrics.mismatchDetail())
-		g.alert(s, AlertNoSecondReader, oneReaderTicks >= alertAfter, fmt.Sprintf("the fleet has %d of its 2 readers", s.Fleet.Readers))
+		g.alert(s.Table, AlertLoadsFailing, failures >= 3 && errorTicks > 0 || failures > 0 && dropped, func() string { return fmt.Sprint(loadErr) })
+		g.alert(s.Table, AlertAuditMismatch, mismatch, g.metrics.mismatchDetail)
+		g.alert(s.Table, AlertNoSecondReader, oneReaderTicks >= alertAfter,
+			func() string { return fmt.Sprintf("the fleet has %d of its 2 readers", s.Fleet.Readers) })
 		last = s
 	}
 }
 
-func (g *Guard[K, V]) alert(s Stats, kind AlertKind, firing bool, detail string) {
+func (g *Guard[K, V]) alert(table string, kind AlertKind, firing bool, describe func() string) {
 	if !g.alerts.set(kind, firing) {
 		return
 	}
+	detail := describe()
 	if firing {
 		g.log.Error("alert", "alert", kind, "detail", detail)
 	} else {
 		g.log.Info("alert resolved", "alert", kind, "detail", detail)
 	}
 	if g.config.OnAlert != nil {
-		alert := Alert{Table: s.Table, Kind: kind, Resolved: !firing, Detail: detail}
+		alert := Alert{Table: table, Kind: kind, Resolved: !firing, Detail: detail}
 		_ = g.protect("OnAlert", func() { g.config.OnAlert(alert) }) // it has been logged
 	}
 }

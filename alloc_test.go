@@ -1,5 +1,3 @@
-//go:build !race
-
 package doorlist_test
 
 import (
@@ -7,10 +5,11 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/race"
 )
 
-// The race detector makes sync.Pool drop items, so this runs without it.
 func TestWarmReadsAndRejectionsDoNotAllocate(t *testing.T) {
+	race.Skip(t)
 	words := faketable.Words()
 	words.Put("ann", "")
 	for table, lookups := range map[*faketable.Table][]string{faketable.Integers(10): {"1", "99", "x"}, words: {"ANN", "Bob"}} {

@@ -11,6 +11,7 @@ import (
 	"github.com/doorlist-go/doorlist/internal/core/barrier"
 	"github.com/doorlist-go/doorlist/internal/core/budget"
 	"github.com/doorlist-go/doorlist/internal/core/clock"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 )
 
 const (
@@ -83,6 +84,12 @@ func newDatabase(feed Feed, limits Limits, flood int) *Database {
 
 // now is the monotonic clock of the database's guards.
 func (db *Database) now() time.Duration { return db.clock.Now() }
+
+// tick waits for the next multiple of a period, unless ctx ends first. The guards of
+// a database then wake together: apart, waking would be most of what an idle one costs.
+func (db *Database) tick(ctx context.Context, period time.Duration) bool {
+	return wait.Sleep(ctx, period-db.now()%period) == nil
+}
 
 // lag is how far behind the table the guards may be.
 func (db *Database) lag(now time.Duration) time.Duration {

@@ -1,5 +1,3 @@
-//go:build !race
-
 package doorlist_test
 
 import (
@@ -8,9 +6,11 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/testing/race"
 )
 
 func TestShardsDoNotAllocate(t *testing.T) {
+	race.Skip(t)
 	f := shardLayout{servers: 1, tablesEach: 16, configure: func(_ int, c *doorlist.Config[string, json.RawMessage]) {
 		c.MaxLag = time.Hour // a barrier allocates, for all who share it
 	}}.start(t)

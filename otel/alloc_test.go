@@ -1,5 +1,3 @@
-//go:build !race
-
 package otel_test
 
 import (
@@ -7,7 +5,6 @@ import (
 	"time"
 )
 
-// The race detector makes sync.Pool drop items, so this runs without it.
 func TestWarmReadMakesNoSpanAndDoesNotAllocate(t *testing.T) {
 	f := live(t, func(_ *fixture, c *config) { c.MaxLag, c.NoAudit = time.Hour, true })
 	ctx, _ := f.request()

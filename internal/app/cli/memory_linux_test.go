@@ -1,5 +1,3 @@
-//go:build !race
-
 package cli_test
 
 import (
@@ -19,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/doorlist-go/doorlist/internal/testing/race"
 	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
@@ -26,6 +25,7 @@ const mebibyte = 1 << 20
 
 // Each reply adds up to more than the limit, so none can be held whole.
 func TestMemoryDoesNotFollowTraffic(t *testing.T) {
+	race.Skip(t)
 	const cache, rows, hugeRows, narrowRow = 16, 420, 40, 9999
 	s := serveBlobs(t, cache, fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < %d)
 		INSERT INTO blobs (id, size) SELECT i, iif(i <= %d, 1, 16) << 20 FROM n UNION ALL SELECT %d, 1`, rows+hugeRows, rows, narrowRow))

@@ -1,5 +1,3 @@
-//go:build !race
-
 package alloctest
 
 import (
@@ -17,6 +15,7 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/resp/wire"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
 	"github.com/doorlist-go/doorlist/internal/testing/faketable"
+	"github.com/doorlist-go/doorlist/internal/testing/race"
 	"github.com/doorlist-go/doorlist/internal/testing/tablestest"
 )
 
@@ -69,6 +68,7 @@ func pipeline(t *testing.T, conn net.Conn, depth int, command, reply string) fun
 }
 
 func TestPipelinedReadsDoNotAllocate(t *testing.T) {
+	race.Skip(t)
 	const depth = 64
 	conn := connect(t)
 	pipeline(t, conn, 1, "BF.INSERT own CAPACITY 1000 ITEMS a", "*1\r\n:1\r\n")()
