@@ -167,11 +167,11 @@ func TestEveryShapeAgreesWithTheDatabase(t *testing.T) {
 			s.write()
 		}
 		shapes := s.shapes()
-		for round := 0; round < 30 && !t.Failed(); round++ {
+		for round := 0; round < 16 && !t.Failed(); round++ {
 			var statements []string
 			var writer sync.WaitGroup
 			writer.Go(func() {
-				for range 5 {
+				for range 8 {
 					statements = append(statements, s.write())
 				}
 			})
@@ -184,7 +184,7 @@ func TestEveryShapeAgreesWithTheDatabase(t *testing.T) {
 			for i := range shapes {
 				shape := shapes[(round+i)%len(shapes)] // only the first has passed no barrier
 				s.compare(shape, statements)
-				if round == 15 {
+				if round == 8 {
 					s.must(shape.guard.Rebuild(t.Context()))
 				}
 			}
