@@ -57,16 +57,12 @@ type database struct {
 	testing.TB
 	kind string
 	app  *sql.DB
-	db   opened
-	// admin is db, unless set-up needs more rights.
-	admin opened
-}
-
-type opened interface {
-	io.Closer
-	SQL() *sql.DB
-	PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error)
-	Apply(ctx context.Context, plan setup.Plan) error
+	db   interface {
+		io.Closer
+		SQL() *sql.DB
+		PlanLookupSetup(ctx context.Context, lookup doorlist.Lookup) (setup.Plan, error)
+		Apply(ctx context.Context, plan setup.Plan) error
+	}
 }
 
 var kinds = []string{"mariadb", "postgres", "sqlite"}
@@ -101,14 +97,11 @@ func open(t testing.TB, kind string) *database {
 		server, startErr := mariadbServer()
 		testserver.Require(t, startErr)
 		d.app = server.Admin
-		var options []mysql.Option
-		if triggers {
-			options = append(options, mysql.WithTriggers())
-			d.admin, err = mysql.Open(t.Context(), server.AdminURL(), options...)
-			d.must(err)
-			t.Cleanup(func() { d.admin.Close() })
+		if triggers { // which the ordinary account has no right to
+			d.db, err = mysql.Open(t.Context(), server.AdminURL(), mysql.WithTriggers())
+		} else {
+			d.db, err = mysql.Open(t.Context(), server.URL())
 		}
-		d.db, err = mysql.Open(t.Context(), server.URL(), options...)
 	case "postgres":
 		server, startErr := postgresServer()
 		testserver.Require(t, startErr)
@@ -128,9 +121,6 @@ func open(t testing.TB, kind string) *database {
 	}
 	d.must(err)
 	t.Cleanup(func() { d.db.Close() })
-	if d.admin == nil {
-		d.admin = d.db
-	}
 	return d
 }
 
@@ -178,9 +168,9 @@ func (d *database) setUp(lookup doorlist.Lookup) {
 	d.Helper()
 	settingUp.Lock()
 	defer settingUp.Unlock()
-	plan, err := d.admin.PlanLookupSetup(d.Context(), lookup)
+	plan, err := d.db.PlanLookupSetup(d.Context(), lookup)
 	d.must(err)
-	d.must(d.admin.Apply(d.Context(), plan))
+	d.must(d.db.Apply(d.Context(), plan))
 }
 
 func source[K doorlist.Key](d *database, table string) doorlist.Source[K] {
