@@ -67,7 +67,7 @@ func (s *stream) deliver(ctx context.Context, e *rowsEvent) error {
 		}
 		for i := range sub.parents {
 			if p := &sub.parents[i]; s.server.same(name, p.name) {
-				e.effectOn(p).deliver(p, sub.sink, sub.lose)
+				s.server.effectOn(p, e).deliver(p, sub.sink, sub.lose)
 			}
 		}
 	}
@@ -75,17 +75,18 @@ func (s *stream) deliver(ctx context.Context, e *rowsEvent) error {
 }
 
 // effectOn returns what the event, on a parent, may have done to the followed table.
-func (e *rowsEvent) effectOn(p *parent) (worst effect) {
+func (s *server) effectOn(p *parent, e *rowsEvent) (worst effect) {
 	if e.deletes() {
 		return p.onDelete
 	}
 	for i := 0; e.updates() && i < len(p.onUpdate); i++ {
-		changed := false
-		err := e.eachRow([]column{p.onUpdate[i].column}, func(before, after cells) {
+		c := &p.onUpdate[i]
+		changed := !hasBit(e.ColumnBitmap2, c.index) && s.changesUnlogged(&c.column)
+		err := e.eachRow([]column{c.column}, func(before, after cells) {
 			changed = changed || after[0].logged && after[0] != before[0]
 		})
 		if changed || err != nil {
-			worst = max(worst, p.onUpdate[i].effect)
+			worst = max(worst, c.effect)
 		}
 	}
 	return worst
@@ -138,7 +139,9 @@ func (sub *subscription) collect(e *rowsEvent) (unnamed bool, failure error) {
 		old, key := before[:width], after[:width]
 		mayAdd := inserts || slices.ContainsFunc(key, isLogged)
 		for i := range key {
-			if e.updates() && !key[i].logged {
+			if e.updates() && !key[i].logged && sub.server.changesUnlogged(&sub.key[i]) {
+				mayAdd = true
+			} else if e.updates() && !key[i].logged {
 				key[i] = old[i]
 			}
 		}
@@ -159,6 +162,10 @@ func (sub *subscription) collect(e *rowsEvent) (unnamed bool, failure error) {
 	}
 	return unnamed, failure
 }
+
+// changesUnlogged reports whether an update can change c and leave it out of a
+// minimal image, as MariaDB 11 does with a generated column.
+func (s *server) changesUnlogged(c *column) bool { return s.mariadb && c.expression != "" }
 
 func isLogged(c cell) bool  { return c.logged }
 func isOmitted(c cell) bool { return !c.logged }
