@@ -9,7 +9,7 @@ import (
 )
 
 func TestMissingGrantsAreMendedByPastingTheFix(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		url := r.user("SELECT ON " + r.schema + ".*")
 		r.refuses(r.openURL(url, mysql.WithTriggers()), "t", "", `--db "$ADMIN_URL"`, "GRANT INSERT, DELETE")

@@ -97,7 +97,7 @@ func TestServerSettingsThatHideWrites(t *testing.T) {
 			defer r.exec("SET GLOBAL binlog_format = 'ROW'")
 			r.refuses(r.open(), "t", "", "SET GLOBAL binlog_format = 'ROW'")
 		})
-		if r.server == mysql8.server {
+		if r.server.Flavor == testserver.MySQL8 {
 			r.global("binlog_order_commits", "OFF")
 			r.refuses(r.open(), "t", "", "binlog_order_commits")
 		}
@@ -105,9 +105,9 @@ func TestServerSettingsThatHideWrites(t *testing.T) {
 }
 
 func TestServerOptionsThatHideWrites(t *testing.T) {
+	t.Parallel()
 	for option, want := range map[string]string{"--skip-log-bin": "log_bin", "--binlog-ignore-db=scratch": "binlog-ignore-db"} {
 		t.Run(option, func(t *testing.T) {
-			t.Parallel()
 			r := ownServer(t, testserver.MariaDB, option)
 			r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 			r.refuses(r.open(), "t", "", want, "--feed triggers")
@@ -148,11 +148,15 @@ func TestAwkwardNames(t *testing.T) {
 	const table, key = "se`le.ct 'é?\"", "or`der?"
 	on(t, both, func(r *rig) {
 		r.session()("CREATE TABLE `se``le.ct 'é?\"` (`or``der?` VARCHAR(9) PRIMARY KEY, `*` INT)")
+		r.session()("INSERT INTO `se``le.ct 'é?\"` SELECT n, 0 FROM " + numbers(20_001))
 		r.install(table, "OR`DER?")
 		watchers := []*watcher{r.watch(r.open(), table, key), r.watch(r.openTriggers(), table, "")}
-		r.session()("INSERT INTO `se``le.ct 'é?\"` SELECT n, 0 FROM " + numbers(20_001))
+		r.session()("INSERT INTO `se``le.ct 'é?\"` VALUES ('new', 0)")
 		for _, w := range watchers {
-			w.same("written", w.changes().written, w.scan())
+			w.expect("new", "")
+		}
+		if n := len(watchers[0].scan()); n != 20_002 {
+			r.Errorf("scanned %d keys", n)
 		}
 		load, err := r.open().JSONLoader(r.ctx, table, key, []string{"*"})
 		r.must(err)
@@ -192,6 +196,9 @@ func TestTLSOnEveryConnection(t *testing.T) {
 			r.refused(err, want)
 		}
 	})
+}
+
+func TestRequiredTLSIsRefusedByAServerWithNone(t *testing.T) {
 	on(t, []*flavor{mariadb}, func(r *rig) {
 		if r.value("SELECT @@have_ssl") != "YES" {
 			_, err := mysql.Open(r.ctx, r.url()+"?ssl-mode=REQUIRED")

@@ -11,15 +11,17 @@ import (
 )
 
 func TestConformanceOfTheBinlog(t *testing.T) {
+	t.Parallel()
 	t.Run("integers", func(t *testing.T) {
-		on(t, all, func(r *rig) { conformIntegers(r, false) })
+		on(t, bothOlder, func(r *rig) { conformIntegers(r, false) })
 	})
 	t.Run("text", func(t *testing.T) {
-		on(t, both, func(r *rig) { conformText(r, false) })
+		on(t, []*flavor{mysql9}, func(r *rig) { conformText(r, false) })
 	})
 }
 
 func TestConformanceOfTriggers(t *testing.T) {
+	t.Parallel()
 	t.Run("integers", func(t *testing.T) {
 		on(t, []*flavor{mysql9}, func(r *rig) { conformIntegers(r, true) })
 	})

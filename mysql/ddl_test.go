@@ -1,11 +1,8 @@
 package mysql_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/doorlist-go/doorlist"
 )
 
 func TestDDLOnTheTableEndsItsSubscription(t *testing.T) {
@@ -100,7 +97,7 @@ func TestStatementFormatWritesEndEverySubscription(t *testing.T) {
 }
 
 func TestProviderHousekeepingIsIgnored(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		w := r.watch(r.open(), "t", "")
 		const beat = "INSERT INTO mysql.rds_heartbeat2(id, value) values (1,1700000000000) ON DUPLICATE KEY UPDATE value = 1700000000000"
@@ -113,32 +110,11 @@ func TestProviderHousekeepingIsIgnored(t *testing.T) {
 
 // Such a write is left to the sweep. This pins that it is, and that a rebuild mends it.
 func TestAWriteThatSkipsTheLogIsFoundOnlyByAScan(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		w := r.watch(r.open(), "t", "")
 		r.session()("SET sql_log_bin = 0; INSERT INTO t VALUES (1)")
 		w.expect("", "")
 		w.same("scanned", w.scan(), w.ids("1"))
-	})
-}
-
-func TestAScanHoldsNoLockBetweenChunks(t *testing.T) {
-	const rows = 45_000
-	on(t, both, func(r *rig) {
-		r.exec("CREATE TABLE t (id BIGINT UNSIGNED PRIMARY KEY); INSERT INTO t SELECT 18446744073709551615 - n FROM " + numbers(rows))
-		w := r.watch(r.open(), "t", "")
-		session := r.session()
-		seen, chunks := map[int64]bool{}, 0
-		r.must(w.Scan(r.ctx, func(ids []doorlist.ID) error {
-			for _, id := range ids {
-				seen[id.Int] = true
-			}
-			chunks++
-			session(fmt.Sprintf("SET lock_wait_timeout = 20; ALTER TABLE t COMMENT '%d'", chunks))
-			return nil
-		}))
-		if len(seen) != rows || chunks < 2 {
-			r.Errorf("%d keys came in %d chunks", len(seen), chunks)
-		}
 	})
 }

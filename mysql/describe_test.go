@@ -15,7 +15,7 @@ func (r *rig) describe(db *mysql.DB, table, key string) (doorlist.Table, error) 
 }
 
 func TestATableIsDescribedWithSelectAlone(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec(`CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, other INT);
 			CREATE TABLE heap (k INT PRIMARY KEY) ENGINE = MyISAM;
 			CREATE TABLE sums (a INT, k INT AS (a + 1) VIRTUAL UNIQUE)`)
@@ -45,7 +45,7 @@ func TestATableIsDescribedWithSelectAlone(t *testing.T) {
 }
 
 func TestStartingATableReadsItsColumnsOnce(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		db := r.open()
 		for i, kind := range []string{"BIGINT UNSIGNED", "VARCHAR(9)", "CHAR(9) COLLATE utf8mb4_bin"} {
 			table := fmt.Sprint("t", i)

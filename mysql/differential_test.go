@@ -42,11 +42,13 @@ func (r *rig) collations() []string {
 func TestLookupsAgreeWithTheServer(t *testing.T) {
 	on(t, both, func(r *rig) {
 		r.ctx = r.Context()
-		db := r.open()
+		db, running := r.open(), make(chan struct{}, 2)
 		for _, collation := range r.collations() {
 			for _, kind := range []string{"CHAR", "VARCHAR"} {
 				r.Run(collation+"/"+kind, func(t *testing.T) {
 					t.Parallel()
+					running <- struct{}{}
+					t.Cleanup(func() { <-running })
 					own := *r
 					own.T = t
 					newDifferential(&own, db, kind, collation).run()
@@ -242,7 +244,7 @@ func (d *differential) checkExactKeys() {
 // Outside Unicode, weights and comparisons are separate code in the server, and
 // several characters can be stored as one.
 func TestEveryCharacterFindsRowsOfItsIdentity(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.ctx = r.Context()
 		for _, collation := range r.collations() {
 			if !strings.HasPrefix(collation, "u") || strings.HasPrefix(collation, "ujis") {

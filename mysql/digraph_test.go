@@ -8,7 +8,7 @@ import (
 
 // A language's collation may be judged a character at a time only if it has no digraph.
 func TestJudgedLettersFormNoDigraphs(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.ctx = r.Context()
 		db := r.open()
 		for _, collation := range append(r.collations(), "utf8mb4_turkish_ci") {

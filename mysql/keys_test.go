@@ -11,6 +11,7 @@ import (
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 )
 
 // lookalikes are pieces of keys that some collation finds equal, or treats specially.
@@ -55,7 +56,7 @@ func TestIdentitiesAgreeWithTheServer(t *testing.T) {
 	on(t, all, func(r *rig) {
 		own := strings.Fields(r.pick("utf8mb4_uca1400_ai_ci utf8mb4_uca1400_nopad_ai_ci utf8mb4_general_nopad_ci utf8mb4_nopad_bin",
 			"utf8mb4_0900_ai_ci utf8mb4_0900_bin"))
-		if r.server != mysql8.server {
+		if r.server.Flavor != testserver.MySQL8 {
 			own = append(own, common...)
 		}
 		for i, collation := range own {
@@ -120,7 +121,7 @@ func compareWithServer(r *rig, collation string, keys []string) {
 }
 
 func TestCommonKeysAreJudgedWithNoAllocation(t *testing.T) {
-	on(t, []*flavor{mariadb}, func(r *rig) {
+	alone(t, []*flavor{mariadb}, func(r *rig) {
 		db := r.open()
 		for _, collation := range []string{"utf8mb4_general_ci", "utf8mb4_uca1400_ai_ci", "utf8mb4_bin"} {
 			r.exec(fmt.Sprintf("CREATE TABLE %s (k VARCHAR(99) COLLATE %[1]s PRIMARY KEY)", collation))
@@ -158,7 +159,7 @@ func TestKeysOfEveryTextType(t *testing.T) {
 		{"BINARY(16)", strings.ReplaceAll(fmt.Sprintf("(X'%s'), (X'%s'), (X'%s')", v1, v4, zeros), "-", ""), spellings, v1[1:]},
 		{"UUID", fmt.Sprintf("('%s'), ('%s'), ('%s')", v1, v4, zeros), spellings, "-" + v1},
 	}
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		for _, c := range cases {
 			if c.kind == "UUID" && !r.mariadb() {
 				continue
@@ -194,14 +195,14 @@ func TestKeysOfEveryTextType(t *testing.T) {
 
 // Each chunk of a scan starts after the last one's last key, in the column's own order.
 func TestAScanMissesNothingBetweenChunks(t *testing.T) {
-	const rows = 41_000
-	on(t, both, func(r *rig) {
+	const rows = sqldb.ChunkRows + 1000
+	on(t, bothOlder, func(r *rig) {
 		kinds := map[string]string{
 			"VARCHAR(40) CHARSET latin1": "CONCAT(ELT(n % 4 + 1, 'é', 'Z', 'e', 'Å'), LEFT(SHA2(n, 256), 32))",
 			"BINARY(16)":                 "UNHEX(LEFT(SHA2(n, 256), 32))",
 			"CHAR(20) CHARSET gbk":       "CONCAT(ELT(n % 3 + 1, '张', 'a', '三'), LEFT(SHA2(n, 256), 16))",
 			"VARBINARY(300)":             "RPAD(n, IF(n % 100, 9, 300), '.')",
-			"MEDIUMINT":                  "CAST(n AS SIGNED) - 30000",
+			"MEDIUMINT":                  "CAST(n AS SIGNED) - 20500",
 			"BIGINT UNSIGNED":            "18446744073709551615 - n",
 		}
 		if r.mariadb() {

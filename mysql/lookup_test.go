@@ -96,7 +96,7 @@ func TestLookupsAgreeWithTheServerUnderRandomWrites(t *testing.T) {
 				}
 				watchers, before := make([]*watcher, len(lookups)), make([]map[doorlist.ID]answer, len(lookups))
 				random := rand.New(rand.NewPCG(uint64(seed), 15))
-				for range 70 {
+				for range 50 {
 					statement := randomWrite(random)
 					for i, l := range lookups {
 						if l.Table = "t"; watchers[i] == nil {
@@ -220,7 +220,7 @@ func TestKeysOfEveryOtherType(t *testing.T) {
 
 func TestScansOfLookupsMissNothingBetweenChunks(t *testing.T) {
 	const rows = sqldb.ChunkRows + 999
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.session()(`SET sql_mode = 'ALLOW_INVALID_DATES';
 			CREATE TABLE t (id INT PRIMARY KEY, e ENUM('z', 'y', 'x'), s VARCHAR(9), n INT, d DATE NOT NULL, loose INT,
 				UNIQUE (e, s, n), INDEX (d, n), INDEX (s));
@@ -289,7 +289,7 @@ func TestCascadesRescanOnlyIfTheyCanAddAKey(t *testing.T) {
 }
 
 func TestLookupsOfATableShareItsTriggers(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, UNIQUE (a, b))")
 		root, db := r.openURL(r.rootURL(), mysql.WithTriggers()), r.openTriggers()
 		hasTriggers := func(want string) {

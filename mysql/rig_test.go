@@ -3,6 +3,7 @@ package mysql_test
 import (
 	"context"
 	"database/sql"
+	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -17,38 +18,58 @@ import (
 	"github.com/doorlist-go/doorlist/mysql"
 )
 
-// A flavor is a server that the tests share, one at a time.
+// A flavor is a kind of server, of which the tests share a few. Each has one to itself at a time.
 type flavor struct {
 	name string
-	kind testserver.MySQLFlavor
-	args []string
+	idle chan *sharedServer
+}
 
-	mu      sync.Mutex // held by the test that has the server
-	started bool
-	server  *testserver.MySQL
-	err     error
+// A sharedServer starts when a test first needs it.
+type sharedServer struct {
+	start  func() (*testserver.MySQL, error)
+	server *testserver.MySQL
+}
+
+func newFlavor(name string, count int, kind testserver.MySQLFlavor, args ...string) *flavor {
+	f := &flavor{name, make(chan *sharedServer, count)}
+	for range count {
+		f.idle <- &sharedServer{start: sync.OnceValues(func() (*testserver.MySQL, error) {
+			return testserver.StartMySQL(context.Background(), kind, args...)
+		})}
+	}
+	return f
 }
 
 var (
-	mariadb = &flavor{name: "mariadb", kind: testserver.MariaDB}
-	mysql9  = &flavor{name: "mysql9", kind: testserver.MySQL9, args: []string{"--plugin-load-add=semisync_source.so"}}
-	mysql8  = &flavor{name: "mysql8-no-gtids", kind: testserver.MySQL8, args: []string{"--plugin-load-add=semisync_source.so", "--gtid-mode=OFF"}}
+	mariadb = newFlavor("mariadb", 2, testserver.MariaDB)
+	mysql9  = newFlavor("mysql9", 1, testserver.MySQL9, "--plugin-load-add=semisync_source.so")
+	mysql8  = newFlavor("mysql8-no-gtids", 1, testserver.MySQL8, "--plugin-load-add=semisync_source.so", "--gtid-mode=OFF")
 
-	all  = []*flavor{mariadb, mysql9, mysql8}
-	both = []*flavor{mariadb, mysql9}
+	all = []*flavor{mariadb, mysql9, mysql8}
+	// These two are for a test that either MySQL will do for, so that they share the work.
+	both      = []*flavor{mariadb, mysql9}
+	bothOlder = []*flavor{mariadb, mysql8}
 
 	databases atomic.Int64
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(closingServers{m}) }
+func TestMain(m *testing.M) {
+	// The servers bound how many tests run. One that waits for its own must not keep others from theirs.
+	if err := flag.Set("test.parallel", "1000"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(closingServers{m})
+}
 
 type closingServers struct{ *testing.M }
 
 func (m closingServers) Run() int {
 	code := m.M.Run()
 	for _, f := range all {
-		if f.server != nil {
-			f.server.Close()
+		for range cap(f.idle) {
+			if s := <-f.idle; s.server != nil {
+				s.server.Close()
+			}
 		}
 	}
 	return code
@@ -68,24 +89,34 @@ type rig struct {
 	triggers bool
 }
 
-// on runs test on each flavor, with the server to itself.
+// on runs test on each flavor, with the server to itself, beside other tests.
 func on(t *testing.T, flavors []*flavor, test func(r *rig)) {
 	t.Helper()
+	t.Parallel()
 	for _, f := range flavors {
 		t.Run(f.name, func(t *testing.T) {
-			if len(flavors) > 1 {
-				t.Parallel()
-			}
-			f.mu.Lock()
-			t.Cleanup(f.mu.Unlock)
-			if !f.started {
-				f.server, f.err = testserver.StartMySQL(context.Background(), f.kind, f.args...)
-				f.started = true
-			}
-			testserver.Require(t, f.err)
-			test(newRig(t, f.server))
+			t.Parallel()
+			test(f.rig(t))
 		})
 	}
+}
+
+// alone is on for a test that measures the whole process.
+func alone(t *testing.T, flavors []*flavor, test func(r *rig)) {
+	t.Helper()
+	for _, f := range flavors {
+		t.Run(f.name, func(t *testing.T) { test(f.rig(t)) })
+	}
+}
+
+func (f *flavor) rig(t *testing.T) *rig {
+	t.Helper()
+	s := <-f.idle
+	t.Cleanup(func() { f.idle <- s })
+	var err error
+	s.server, err = s.start()
+	testserver.Require(t, err)
+	return newRig(t, s.server)
 }
 
 // ownServer returns a rig on a server that no other test uses.

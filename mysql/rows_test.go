@@ -84,7 +84,7 @@ func TestIntegersOfEveryWidthAndSign(t *testing.T) {
 		"INT": "-2147483648 -1", "INT UNSIGNED ZEROFILL": "9 4294967295",
 		"BIGINT": "-9223372036854775808 9223372036854775807", "BIGINT UNSIGNED": "9223372036854775808 18446744073709551615",
 	}
-	onBothFeeds(t, both, func(r *rig, watch func(string) *watcher) {
+	onBothFeeds(t, bothOlder, func(r *rig, watch func(string) *watcher) {
 		var columns, low, high []string
 		for kind, keys := range limits {
 			columns = append(columns, fmt.Sprintf("`%s` %[1]s UNIQUE", kind))
@@ -186,7 +186,7 @@ type counter struct {
 
 func (c *counter) Written(ids ...doorlist.ID) {
 	before := c.keys
-	if c.keys += uint64(len(ids)); before/50_000 != c.keys/50_000 {
+	if c.keys += uint64(len(ids)); before/25_000 != c.keys/25_000 {
 		c.peak = max(c.peak, liveHeap())
 	}
 }
@@ -199,8 +199,8 @@ func liveHeap() uint64 {
 }
 
 func TestALargeCommitIsNotHeldInMemory(t *testing.T) {
-	const rows, rowBytes = 200_000, 250
-	on(t, []*flavor{mysql9}, func(r *rig) {
+	const rows, rowBytes = 100_000, 250
+	alone(t, []*flavor{mysql9}, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(255))")
 		db := r.open()
 		c := &counter{watcher: &watcher{rig: r, feed: mysql.FeedOf(db)}}

@@ -28,6 +28,7 @@ func (w *watcher) expectCommitBesidePrepared(session func(string)) {
 }
 
 func TestAPreparedTransactionFromBeforeARestartHidesNoCommit(t *testing.T) {
+	t.Parallel()
 	const sameID = "SET pseudo_thread_id = 4000; "
 	r := ownServer(t, testserver.MariaDB)
 	r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
@@ -46,7 +47,7 @@ func TestAPreparedTransactionFromBeforeARestartHidesNoCommit(t *testing.T) {
 }
 
 func TestAPreparedTransactionThatLeftItsConnectionHidesNoCommit(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		w, session := r.watch(r.openTriggers(), "t", ""), r.session()
@@ -56,7 +57,7 @@ func TestAPreparedTransactionThatLeftItsConnectionHidesNoCommit(t *testing.T) {
 }
 
 func TestAWriteThatReplacesAnotherServersEntryIsDeliveredAtItsCommit(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		r.exec("SET @tick = UUID_SHORT() & ((1 << 56) - 1); INSERT INTO " + changes + " SELECT (@tick + 100 + n) * 16, 1, 'other', 'w', '0' FROM " + numbers(1000))
@@ -83,7 +84,7 @@ type stalling struct {
 func (s stalling) Written(...doorlist.ID) { s.stall() }
 
 func TestAStalledReaderIsLostThoughPruningSkippedItsLastEntry(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		db, bulk, skipped := r.openTriggers(), r.session(), r.session()

@@ -26,7 +26,7 @@ func leaseHolder(slot int) string {
 const countKeyEntries = "SELECT COUNT(*) FROM " + changes + " WHERE k IS NOT NULL"
 
 func TestNothingIsKeptWhileNoReaderRuns(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		db := r.openTriggers()
@@ -47,12 +47,12 @@ func TestNothingIsKeptWhileNoReaderRuns(t *testing.T) {
 		r.impatient("DO 0")("INSERT INTO t VALUES (101)")
 		open("INSERT INTO t VALUES (102); COMMIT")
 		r.eventually(func(context.Context) error { _, err := r.tryWatch(db, "t", ""); return err })
-		r.awaitValue(countKeyEntries+" AND k = '-1'", "0")
+		r.awaitValue(countKeyEntries+" AND k LIKE CONCAT('%,', HEX('-1'))", "0")
 	})
 }
 
 func TestReadersPruneAndOneLeftBehindIsLost(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		db, p := r.openTriggers(), r.proxy()
@@ -74,7 +74,7 @@ func TestReadersPruneAndOneLeftBehindIsLost(t *testing.T) {
 }
 
 func TestTheLeaseOutlivesAllReadersButTheLast(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		var readers []*watcher
@@ -106,7 +106,7 @@ func TestTheLeaseOutlivesAllReadersButTheLast(t *testing.T) {
 }
 
 func TestFollowDoesNotWaitBehindALock(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE unguarded (id INT PRIMARY KEY)")
 		r.install("t", "")
 		db, other := r.openTriggers(), r.session()
@@ -120,7 +120,7 @@ func TestFollowDoesNotWaitBehindALock(t *testing.T) {
 
 func TestABarrierCostsTheSameForManyTables(t *testing.T) {
 	const tables, barriers = 12, 50
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		for i := range tables {
 			r.exec(fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY)", i))
 			r.install(fmt.Sprint("t", i), "")
@@ -148,7 +148,7 @@ func TestABarrierCostsTheSameForManyTables(t *testing.T) {
 
 // The server counts DDL before it waits, so the barrier after its effect sees no new count.
 func TestDDLThatWaitedForALockIsSeenByTheNextBarrier(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		for name, ddl := range map[string]string{"swap": "RENAME TABLE t TO old, a TO t", "drop": "DROP TABLE a, t"} {
 			r.run(name, func(r *rig) {
 				r.exec("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE a LIKE t")

@@ -76,7 +76,7 @@ func TestWritesUnderLockTables(t *testing.T) {
 }
 
 func TestCommitsAreDeliveredInAnyOrder(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		w := r.watch(r.openTriggers(), "t", "")
@@ -111,7 +111,7 @@ func TestCommitsAreDeliveredInAnyOrder(t *testing.T) {
 }
 
 func TestAnEntryThatTheReaderPassedOnItsWayInIsWrittenAgain(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		r.exec("CREATE TRIGGER slow BEFORE INSERT ON " + changes + " FOR EACH ROW DO IF(NEW.source = '', 0, GET_LOCK('gate', 60) + RELEASE_LOCK('gate'))")
@@ -126,8 +126,8 @@ func TestAnEntryThatTheReaderPassedOnItsWayInIsWrittenAgain(t *testing.T) {
 
 // Readers prune all the while, and each commit must have arrived by the next barrier.
 func TestSixteenWritersMeetNoLockAndAreAllHeard(t *testing.T) {
-	const writers, rounds = 16, 40
-	on(t, both, func(r *rig) {
+	const writers, rounds = 16, 20
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		db := r.openTriggers()

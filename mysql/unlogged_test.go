@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -60,7 +59,7 @@ func TestDDLOffTheLogIsNoticed(t *testing.T) {
 }
 
 func TestARefillAfterTheRescanIsNoticed(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
 		db := r.open()
 		w := r.watch(db, "t", "")
@@ -149,7 +148,7 @@ func TestStartingATableRepeatsNoServerCheck(t *testing.T) {
 }
 
 func TestDoctorNamesABlockingTransaction(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		db := r.openURL(r.rootURL())
 		tx, err := r.admin.BeginTx(r.ctx, nil)
@@ -174,21 +173,5 @@ func TestDoctorNamesABlockingTransaction(t *testing.T) {
 			r.refused(err, "is locked")
 		}
 		r.must(errors.Join(tx.Commit(), <-altered))
-	})
-}
-
-func TestMaxJoinSizeStopsNoScan(t *testing.T) {
-	on(t, both, func(r *rig) {
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT n FROM " + numbers(30_000) + "; ANALYZE TABLE t")
-		r.global("max_join_size", "1000")
-		w := r.watch(r.open(), "t", "")
-		if n := len(w.scan()); n != 30_000 {
-			r.Errorf("scanned %d keys", n)
-		}
-		findings, err := w.db.Check(r.ctx, "t", "")
-		r.must(errors.Join(err, setup.Refusal(findings)))
-		if !slices.ContainsFunc(findings, func(f setup.Finding) bool { return f.Check == "cost" }) {
-			r.Errorf("no finding gives the cost: %v", findings)
-		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestOtherClientsConnectionStringsFollowATable(t *testing.T) {
-	on(t, both, func(r *rig) {
+	on(t, bothOlder, func(r *rig) {
 		r.exec("CREATE TABLE t (k INT PRIMARY KEY)")
 		for i, form := range []string{
 			"%[1]s:%[2]s@unix(%[5]s)/%[4]s",
