@@ -26,15 +26,16 @@ func leaseHolder(slot int) string {
 const countKeyEntries = "SELECT COUNT(*) FROM " + changes + " WHERE k IS NOT NULL"
 
 func TestNothingIsKeptWhileNoReaderRuns(t *testing.T) {
-	on(t, bothOlder, func(r *rig) {
+	on(t, all, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		db := r.openTriggers()
 		r.watch(db, "t", "")
-		r.exec("INSERT INTO t VALUES (-1)")
+		session := r.session() // whose triggers must not go by what they saw first
+		session("INSERT INTO t VALUES (-1)")
 		r.must(db.Close())
 		r.awaitValue(leaseHolder(0), "0")
-		r.exec("INSERT INTO t SELECT n FROM " + numbers(100))
+		session("INSERT INTO t SELECT n FROM " + numbers(100))
 		if kept := r.value("SELECT (SELECT COUNT(DISTINCT k) FROM " + changes + ") + (SELECT COUNT(*) FROM doorlist_skipped_v2)"); kept != "1" {
 			r.Errorf("%s rows are kept, want the 1 from before", kept)
 		}

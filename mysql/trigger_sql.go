@@ -149,23 +149,27 @@ func (s *server) createProcedure() string {
 		"BEGIN%s%s\nEND", s.qualify(procedure), variablesSQL, s.recordSQL("of_source", "operation", "changed_key"))
 }
 
-const variablesSQL = "\n  DECLARE tick, attempt BIGINT;"
+const variablesSQL = "\n  DECLARE holder, tick, attempt BIGINT;"
 
 // recordSQL adds an entry if a reader holds the lease, and again if the clock
 // passed the entry on its way in. The look at the lease that decides against it
 // comes after the row of the skipped table, which a later reader must find.
 //
+// The holder is a variable because MySQL 8.4 works out IS_USED_LOCK(...) IS NULL
+// once for each connection.
+//
 // It uses REPLACE because MariaDB locks the whole table for an INSERT into an
 // empty one when unique_checks is off, as in a restore.
 func (s *server) recordSQL(source, op, key string) string {
 	return fmt.Sprintf(`
-  SET tick = NULL, attempt = -1;
-  IF COALESCE(%[1]s) IS NULL THEN
+  SET holder = COALESCE(%[1]s), attempt = -1;
+  IF holder IS NULL THEN
     SET tick = %[2]s;
     REPLACE INTO %[3]s VALUES (tick);
     DELETE FROM %[3]s WHERE id = tick;
+    SET holder = COALESCE(%[1]s);
   END IF;
-  IF tick IS NULL OR COALESCE(%[1]s) IS NOT NULL THEN
+  IF holder IS NOT NULL THEN
     REPEAT
       SET attempt = LEAST(attempt + 1, %[4]d), tick = %[2]s + (%[5]d << 2 * attempt);
       REPLACE INTO %[6]s VALUES (tick * %[7]d + attempt, CONNECTION_ID(), %[8]s, %[9]s, %[10]s);

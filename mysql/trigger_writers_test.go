@@ -111,7 +111,7 @@ func TestCommitsAreDeliveredInAnyOrder(t *testing.T) {
 }
 
 func TestAnEntryThatTheReaderPassedOnItsWayInIsWrittenAgain(t *testing.T) {
-	on(t, bothOlder, func(r *rig) {
+	on(t, all, func(r *rig) {
 		r.exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		r.install("t", "")
 		r.exec("CREATE TRIGGER slow BEFORE INSERT ON " + changes + " FOR EACH ROW DO IF(NEW.source = '', 0, GET_LOCK('gate', 60) + RELEASE_LOCK('gate'))")

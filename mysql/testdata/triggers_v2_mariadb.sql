@@ -4,14 +4,15 @@ CREATE TABLE IF NOT EXISTS `golden`.`doorlist_skipped_v2` (id BIGINT PRIMARY KEY
 
 CREATE PROCEDURE IF NOT EXISTS `golden`.`doorlist_record_v2`(of_source VARBINARY(32), operation BINARY(1), changed_key MEDIUMBLOB) SQL SECURITY INVOKER
 BEGIN
-  DECLARE tick, attempt BIGINT;
-  SET tick = NULL, attempt = -1;
-  IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+  DECLARE holder, tick, attempt BIGINT;
+  SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+  IF holder IS NULL THEN
     SET tick = (UUID_SHORT() & 72057594037927935);
     REPLACE INTO doorlist_skipped_v2 VALUES (tick);
     DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
   END IF;
-  IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+  IF holder IS NOT NULL THEN
     REPEAT
       SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
       REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), of_source, operation, changed_key);

@@ -6,15 +6,16 @@ DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_after_insert`;
 
 CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_after_insert` AFTER INSERT ON `golden`.`t` FOR EACH ROW
 BEGIN
-  DECLARE tick, attempt BIGINT;
+  DECLARE holder, tick, attempt BIGINT;
   IF FALSE THEN DO 'keys 8254c329a928'; END IF;
-  SET tick = NULL, attempt = -1;
-  IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+  SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+  IF holder IS NULL THEN
     SET tick = (UUID_SHORT() & 72057594037927935);
     REPLACE INTO doorlist_skipped_v2 VALUES (tick);
     DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
   END IF;
-  IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+  IF holder IS NOT NULL THEN
     REPEAT
       SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
       REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), 'e3b98a4da31a', 'w', CONCAT_WS(',', 'de88200f4a2a', IFNULL(HEX(CAST(CONCAT(NEW.`k`) AS BINARY)), '-')));
@@ -26,15 +27,16 @@ DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_after_update`;
 
 CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_after_update` AFTER UPDATE ON `golden`.`t` FOR EACH ROW
 BEGIN
-  DECLARE tick, attempt BIGINT;
+  DECLARE holder, tick, attempt BIGINT;
   IF FALSE THEN DO 'keys 8254c329a928'; END IF;
-  SET tick = NULL, attempt = -1;
-  IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+  SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+  IF holder IS NULL THEN
     SET tick = (UUID_SHORT() & 72057594037927935);
     REPLACE INTO doorlist_skipped_v2 VALUES (tick);
     DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
   END IF;
-  IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+  IF holder IS NOT NULL THEN
     REPEAT
       SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
       REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), 'e3b98a4da31a', 'u', CONCAT_WS(',', 'de88200f4a2a', IFNULL(HEX(CAST(CONCAT(OLD.`k`) AS BINARY)), '-'), IFNULL(HEX(CAST(CONCAT(NEW.`k`) AS BINARY)), '-')));
@@ -46,15 +48,16 @@ DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_after_delete`;
 
 CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_after_delete` AFTER DELETE ON `golden`.`t` FOR EACH ROW
 BEGIN
-  DECLARE tick, attempt BIGINT;
+  DECLARE holder, tick, attempt BIGINT;
   IF FALSE THEN DO 'keys 8254c329a928'; END IF;
-  SET tick = NULL, attempt = -1;
-  IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+  SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+  IF holder IS NULL THEN
     SET tick = (UUID_SHORT() & 72057594037927935);
     REPLACE INTO doorlist_skipped_v2 VALUES (tick);
     DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
   END IF;
-  IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+  IF holder IS NOT NULL THEN
     REPEAT
       SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
       REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), 'e3b98a4da31a', 'd', CONCAT_WS(',', 'de88200f4a2a', IFNULL(HEX(CAST(CONCAT(OLD.`k`) AS BINARY)), '-')));
@@ -66,14 +69,15 @@ DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_before_de
 
 CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_before_delete` BEFORE DELETE ON `golden`.`parent` FOR EACH ROW
 BEGIN
-  DECLARE tick, attempt BIGINT;
-  SET tick = NULL, attempt = -1;
-  IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+  DECLARE holder, tick, attempt BIGINT;
+  SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+  IF holder IS NULL THEN
     SET tick = (UUID_SHORT() & 72057594037927935);
     REPLACE INTO doorlist_skipped_v2 VALUES (tick);
     DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
   END IF;
-  IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+  IF holder IS NOT NULL THEN
     REPEAT
       SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
       REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), 'e3b98a4da31a', 'c', 'e47125968b3b_e3b0c44298fc');
@@ -85,15 +89,16 @@ DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_after_upd
 
 CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_after_update` AFTER UPDATE ON `golden`.`parent` FOR EACH ROW
 BEGIN
-  DECLARE tick, attempt BIGINT;
+  DECLARE holder, tick, attempt BIGINT;
   IF NOT (CAST(CONCAT(OLD.`id`) AS BINARY) <=> CAST(CONCAT(NEW.`id`) AS BINARY)) THEN
-    SET tick = NULL, attempt = -1;
-    IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+    IF holder IS NULL THEN
       SET tick = (UUID_SHORT() & 72057594037927935);
       REPLACE INTO doorlist_skipped_v2 VALUES (tick);
       DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+      SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
     END IF;
-    IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+    IF holder IS NOT NULL THEN
       REPEAT
         SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
         REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), 'e3b98a4da31a', 'c', 'e47125968b3b_a56145270ce6');
@@ -106,15 +111,16 @@ DROP TRIGGER IF EXISTS `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_before_up
 
 CREATE TRIGGER `golden`.`doorlist_v2_e3b98a4da31a_e47125968b3b_before_update` BEFORE UPDATE ON `golden`.`parent` FOR EACH ROW
 BEGIN
-  DECLARE tick, attempt BIGINT;
+  DECLARE holder, tick, attempt BIGINT;
   IF NOT (CAST(CONCAT(OLD.`id`) AS BINARY) <=> CAST(CONCAT(NEW.`id`) AS BINARY)) THEN
-    SET tick = NULL, attempt = -1;
-    IF COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NULL THEN
+    SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))), attempt = -1;
+    IF holder IS NULL THEN
       SET tick = (UUID_SHORT() & 72057594037927935);
       REPLACE INTO doorlist_skipped_v2 VALUES (tick);
       DELETE FROM doorlist_skipped_v2 WHERE id = tick;
+      SET holder = COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32))));
     END IF;
-    IF tick IS NULL OR COALESCE(IS_USED_LOCK(CONCAT('doorlist_v2_0_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_1_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_2_', LEFT(SHA2(DATABASE(), 256), 32))), IS_USED_LOCK(CONCAT('doorlist_v2_3_', LEFT(SHA2(DATABASE(), 256), 32)))) IS NOT NULL THEN
+    IF holder IS NOT NULL THEN
       REPEAT
         SET attempt = LEAST(attempt + 1, 8), tick = (UUID_SHORT() & 72057594037927935) + (64 << 2 * attempt);
         REPLACE INTO doorlist_changes_v2 VALUES (tick * 16 + attempt, CONNECTION_ID(), 'e3b98a4da31a', 'c', 'e47125968b3b_a56145270ce6');
