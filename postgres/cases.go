@@ -9,9 +9,9 @@ import (
 	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 )
 
-// A caseTable is the server's lower(), by which citext compares too. It depends on
+// A caseMap is the server's lower(), by which citext compares too. It depends on
 // a collation and on the server's libraries, so it is read, not assumed.
-type caseTable struct {
+type caseMap struct {
 	server *server
 	ascii  [utf8.RuneSelf]string
 	other  map[rune]string
@@ -21,12 +21,12 @@ type caseTable struct {
 	dottedI bool
 }
 
-// learnCases reads the server's table once for each collation, since that takes it some 50 ms.
+// learnCases reads the server's map once for each collation, since that takes it some 50 ms.
 func (db *DB) learnCases(ctx context.Context, p *keyPart, collation string) error {
 	known, _ := db.cases.Load(collation)
-	cases, _ := known.(*caseTable)
+	cases, _ := known.(*caseMap)
 	if on := db.server.Load(); cases == nil || cases.server != on {
-		cases = &caseTable{server: on, other: map[rune]string{}}
+		cases = &caseMap{server: on, other: map[rune]string{}}
 		if err := cases.read(ctx, db, collation); err != nil {
 			return fmt.Errorf("reading how the server folds case: %w", err)
 		}
@@ -40,7 +40,7 @@ func (db *DB) learnCases(ctx context.Context, p *keyPart, collation string) erro
 	return nil
 }
 
-func (c *caseTable) read(ctx context.Context, db *DB, collation string) error {
+func (c *caseMap) read(ctx context.Context, db *DB, collation string) error {
 	// Beside Σ, Unicode's SpecialCasing.txt has rules that look at a letter's
 	// neighbours only for Turkish, Azeri and Lithuanian, all of which affect I.
 	err := db.control.QueryRowContext(ctx, `
@@ -71,7 +71,7 @@ func (c *caseTable) read(ctx context.Context, db *DB, collation string) error {
 }
 
 // isLower reports whether a key is its own identity.
-func (c *caseTable) isLower(key string) bool {
+func (c *caseMap) isLower(key string) bool {
 	for i, r := range key {
 		if r < utf8.RuneSelf && c.ascii[r] != key[i:i+1] || r >= utf8.RuneSelf && c.other[r] != "" {
 			return false
@@ -80,7 +80,7 @@ func (c *caseTable) isLower(key string) bool {
 	return true
 }
 
-func (c *caseTable) identify(dst []byte, key string) ([]byte, error) {
+func (c *caseMap) identify(dst []byte, key string) ([]byte, error) {
 	if err := validText(key); err != nil {
 		return dst, err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A changeOrigin is the trigger that wrote a row of the change table: see [sharedTrigger].
+// A changeOrigin is the trigger that wrote a row of the change table: see [keysTrigger].
 type changeOrigin struct {
 	relation uint32
 	columns  string

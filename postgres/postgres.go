@@ -38,7 +38,7 @@ type DB struct {
 	examining      chan struct{} // see [DB.turnToExamine]
 	loads          *pool
 	server         atomic.Pointer[server] // replaced only when the URL leads to another
-	cases          sync.Map               // of a collation to its *caseTable
+	cases          sync.Map               // of a collation to its *caseMap
 	feed           feed
 	database       *doorlist.Database
 	subs           sqldb.Subscriptions[*subscription]

@@ -13,7 +13,7 @@ import (
 // argument is their names as a JSON array, and goes in key_column; old_key and new_key
 // are JSON arrays of their text. So a reader needs nothing but the row, and a doorlist
 // that knows only triggers for one column passes over it.
-const sharedTrigger = "doorlist_keys"
+const keysTrigger = "doorlist_keys"
 
 // leaseBody begins a trigger's work. While no doorlist renews the lease it only notes
 // which lease lapsed, so the change table stops growing with no pruning by writers.
@@ -26,11 +26,11 @@ BEGIN
     END IF;
     BEGIN`
 
-// sharedBody takes two lists of valueSQL, and must never fail or wait. Both
+// keysBody takes two lists of valueSQL, and must never fail or wait. Both
 // formats mean the same to Go and to the server's format().
 const (
-	valueSQL   = "CASE WHEN %s IS NOT NULL THEN concat(%s) END"
-	sharedBody = `
+	valueSQL = "CASE WHEN %s IS NOT NULL THEN concat(%s) END"
+	keysBody = `
 DECLARE
     lease int8 := (SELECT last_value FROM doorlist_feed.lease);
     old_values text[];
@@ -98,7 +98,7 @@ DECLARE
 BEGIN
     EXECUTE format('LOCK ONLY %%s IN SHARE ROW EXCLUSIVE MODE', target);
     SELECT tgfoid, ` + argumentSQL + `
-        INTO earlier, names FROM pg_trigger WHERE tgrelid = target AND tgname = '` + sharedTrigger + `';
+        INTO earlier, names FROM pg_trigger WHERE tgrelid = target AND tgname = '` + keysTrigger + `';
     SELECT jsonb_agg(attname ORDER BY attname), format(template,
             string_agg(format(value, 'OLD.' || quoted, 'OLD.' || quoted), ', ' ORDER BY attname),
             string_agg(format(value, 'NEW.' || quoted, 'NEW.' || quoted), ', ' ORDER BY attname))
@@ -110,7 +110,7 @@ BEGIN
             SET search_path = pg_catalog, pg_temp SET bytea_output = hex SET DateStyle = ISO AS %%L', routine, body);
         EXECUTE format('GRANT EXECUTE ON FUNCTION %%s TO PUBLIC', routine); -- whoever adds a partition needs it
     END IF;
-    EXECUTE format('CREATE OR REPLACE TRIGGER ` + sharedTrigger + ` AFTER INSERT OR UPDATE OR DELETE ON %%s
+    EXECUTE format('CREATE OR REPLACE TRIGGER ` + keysTrigger + ` AFTER INSERT OR UPDATE OR DELETE ON %%s
         FOR EACH ROW EXECUTE FUNCTION %%s(%%L)', target, rtrim(routine, '()'), names);
     IF starts_with(earlier::text, 'doorlist_feed.keys_') AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = earlier) THEN
         EXECUTE format('DROP FUNCTION %%s', earlier);
@@ -123,7 +123,7 @@ func extendTrigger(relation string, columns []string) string {
 	for i, name := range columns {
 		names[i] = escapedLiteral(name)
 	}
-	return "DO " + dollarQuote(fmt.Sprintf(extendBody, escapedLiteral(relation), strings.Join(names, ", "), dollarQuote(sharedBody), literal(valueSQL)))
+	return "DO " + dollarQuote(fmt.Sprintf(extendBody, escapedLiteral(relation), strings.Join(names, ", "), dollarQuote(keysBody), literal(valueSQL)))
 }
 
 // A trigger is one that setup made, and that fires for every write.
@@ -132,7 +132,7 @@ type trigger struct {
 	argument, body string
 }
 
-// columns returns what a shared trigger records, or nil if it is another or was edited.
+// columns returns what a [keysTrigger] records, or nil if it is another or was edited.
 func (tr trigger) columns() (names []string) {
 	if json.Unmarshal([]byte(tr.argument), &names) != nil {
 		return nil
@@ -144,7 +144,7 @@ func (tr trigger) columns() (names []string) {
 		}
 		return strings.Join(list, ", ")
 	}
-	if tr.body != fmt.Sprintf(sharedBody, values("OLD."), values("NEW.")) {
+	if tr.body != fmt.Sprintf(keysBody, values("OLD."), values("NEW.")) {
 		return nil
 	}
 	return names

@@ -127,7 +127,7 @@ func (t *table) installTriggers(relations []relation) (statements []string) {
 		statements = append(statements, extendTrigger(owner.name, t.keyColumns()))
 	}
 	for _, r := range relations { // ALWAYS: also for a subscriber's and a restore's writes
-		statements = append(statements, "ALTER TABLE "+r.name+" ENABLE ALWAYS TRIGGER "+sharedTrigger)
+		statements = append(statements, "ALTER TABLE "+r.name+" ENABLE ALWAYS TRIGGER "+keysTrigger)
 	}
 	return statements
 }

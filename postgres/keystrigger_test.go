@@ -65,11 +65,11 @@ func TestTriggerForOneColumnIsLeftAlone(t *testing.T) {
 	f.refused("t", "", "does not record")
 }
 
-func TestSharedTriggerFormat1(t *testing.T) {
+func TestKeysTriggerFormat1(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, viaTriggers)
 	f.install("triggers-format-1.sql")
-	f.install("shared-trigger-format-1.sql")
+	f.install("keys-trigger-format-1.sql")
 	r := f.follow("shared", "b")
 	f.exec("INSERT INTO shared VALUES (1, 'x')")
 	f.expect(r, "+x")
