@@ -23,7 +23,6 @@ func (db *DB) JSONLoader(ctx context.Context, table, key string, columns []strin
 // Read implements [doorlist.Reader].
 func (src source) Read(ctx context.Context, query doorlist.Query, each func(doorlist.Row) error) error {
 	var t *table
-	var seen map[string]bool
 	layout := func(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
 		// DDL can change the key's type, and a guard then describes the table again.
 		if t = src.history().table.Load(); fresh || t == nil {
@@ -32,32 +31,31 @@ func (src source) Read(ctx context.Context, query doorlist.Query, each func(door
 			}
 			src.history().table.Store(t)
 		}
-		if t.inherited() && !t.lookup.Many {
-			seen = map[string]bool{}
-		}
 		return t.layout(src.db), nil
 	}
+	seen := map[string]bool{} // even with no children, since one may be newer than the description
 	return sqldb.Reader{Layout: layout, Outdated: outdated}.Read(ctx, query, func(row doorlist.Row) error {
-		if seen != nil && t.repeats(seen, row.Key()) {
-			return fmt.Errorf("%w: the key has several, in %s and the tables that inherit from it: guard it as a list",
+		if !src.lookup.Many && t.repeats(seen, row.Key()) {
+			return fmt.Errorf("%w: the key has several in %s, counting any tables that inherit from it: guard it as a list",
 				doorlist.ErrTooManyRows, t.root().name)
 		}
 		return each(row)
 	})
 }
 
-// repeats reports whether a stored key may equal one that was seen, and adds it.
-// A guard takes a batch that fails for this apart, which settles the doubt.
+// repeats reports whether a stored key equals one that was seen, and adds it. With
+// children it errs towards yes: a guard takes a batch that fails apart, which settles it.
 func (t *table) repeats(seen map[string]bool, key string) bool {
-	identity := []byte(key)
-	if identify := t.types.Describe(doorlist.Table{}, t.lookup).Identify; identify != nil {
-		var err error
-		if identity, err = identify(nil, key); err != nil {
-			identity = nil // all unjudged keys count as one
+	if t.inherited() {
+		if identify := t.types.Describe(doorlist.Table{}, t.lookup).Identify; identify != nil {
+			identity, err := identify(nil, key)
+			if key = string(identity); err != nil {
+				key = "" // all unjudged keys count as one
+			}
 		}
 	}
-	again := seen[string(identity)]
-	seen[string(identity)] = true
+	again := seen[key]
+	seen[key] = true
 	return again
 }
 
