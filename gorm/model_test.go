@@ -68,14 +68,14 @@ type Post struct {
 
 type Page struct {
 	ID        int64
-	DeletedAt gorm.DeletedAt `gorm:"zeroValue:1970-01-01 00:00:01;default:1970-01-01 00:00:01"`
+	DeletedAt gorm.DeletedAt `gorm:"zeroValue:1970-01-01 00:00:01"`
 }
 
 func (s shop) testSoftDeletes(t *testing.T) {
 	orm := s.open(t, gorm.Config{}, &Post{}, &Page{})
 	must(t, errors.Join(
 		orm.Create([]Post{{ID: 1}, {ID: 2}, {ID: 3, Draft: true}}).Error, orm.Delete(&Post{ID: 2}).Error,
-		orm.Exec("INSERT INTO pages (id) VALUES (1), (2)").Error, orm.Delete(&Page{ID: 2}).Error))
+		orm.Exec("INSERT INTO pages VALUES (1, '1970-01-01 00:00:01'), (2, '1970-01-01 00:00:01')").Error, orm.Delete(&Page{ID: 2}).Error))
 	source := mysql.Table[int64](s.db, "")
 	posts := guard(t, orm, doorlist.Config[int64, Post]{Source: source, Where: "draft = FALSE OR id = 2"})
 	for name, c := range map[string]struct {
