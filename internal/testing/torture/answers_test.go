@@ -41,14 +41,17 @@ func (in *instance) lookUp(ctx context.Context, keys []int, random *rand.Rand) e
 	// At once, so that all three are the first lookup after a commit.
 	shapes, shapesRandom := make(chan error, 1), rand.New(rand.NewPCG(random.Uint64(), 0))
 	go func() { shapes <- in.lookUpShapes(ctx, keys, shapesRandom) }()
-	err := in.check(ctx, byKey, in.spellAll(keys, random), func(i int, a reading) error {
+	return errors.Join(in.lookUpByKey(ctx, keys, random), <-shapes)
+}
+
+func (in *instance) lookUpByKey(ctx context.Context, keys []int, random *rand.Rand) error {
+	return in.check(ctx, byKey, in.spellAll(keys, random), func(i int, a reading) error {
 		err := in.history.judge(keys[i], a.value(), a.oldest, a.ended)
 		if err == nil && in.fresh() {
 			in.history.observe(keys[i], a.value(), a.oldest, a.ended)
 		}
 		return err
 	})
-	return errors.Join(err, <-shapes)
 }
 
 // check passes judge the answer for each key, and returns any lookup's error.

@@ -165,10 +165,13 @@ func (in *instance) read(ctx context.Context, random *rand.Rand) {
 	for i := range keys {
 		keys[i] = in.keyToRead(random)
 	}
-	if random.IntN(10) == 0 {
+	switch n := random.IntN(10); { // the errors have been noted
+	case n == 0:
 		in.askFilter(ctx, keys, random)
-	} else {
-		_ = in.lookUp(ctx, keys, random) // it has noted the error
+	case n < 3:
+		_ = in.lookUp(ctx, keys, random)
+	default:
+		_ = in.lookUpByKey(ctx, keys, random)
 	}
 }
 
