@@ -40,8 +40,8 @@ func (h *handler) batch(w http.ResponseWriter, r *http.Request, table *tables.Se
 		return
 	}
 	start, b := time.Now(), h.newBatch(r, table, keys...)
-	defer b.Release()
-	find(r, &b)
+	defer h.recycle(b)
+	find(r, b, start)
 	h.metrics.batches.WithLabelValues(table.Name).Observe(time.Since(start).Seconds())
 
 	worst := Answer{Status: http.StatusOK}
@@ -53,14 +53,14 @@ func (h *handler) batch(w http.ResponseWriter, r *http.Request, table *tables.Se
 	setJSONHeaders(w.Header())
 	w.WriteHeader(worst.Status)
 	if r.Method != http.MethodHead {
-		writeBatch(r.Context(), w, worst, &b)
+		writeBatch(r.Context(), w, worst, b)
 	}
 }
 
 // find learns the outcome for each key and, unless r is a HEAD, loads the first rows.
-func find(r *http.Request, b *tables.Batch) {
-	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
-	defer cancel()
+func find(r *http.Request, b *tables.Batch, start time.Time) {
+	ctx := &lazyDeadline{parent: r.Context(), at: start.Add(lookupTimeout)}
+	defer ctx.stop()
 	if wantsFresh(r) {
 		freshen(ctx, b.Table.Guard, b.Keys...)
 	}

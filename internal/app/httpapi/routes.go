@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/doorlist-go/doorlist"
@@ -18,12 +19,14 @@ type handler struct {
 	mux      *http.ServeMux
 	metrics  *metrics
 	wasReady atomic.Bool
+	batches  sync.Pool // of *tables.Batch
 
 	tierValues [doorlist.Tiers][]string // of TierHeader, made once
 }
 
 func newHandler(config Config) *handler {
 	h := &handler{Config: config, mux: http.NewServeMux(), metrics: newMetrics(config)}
+	h.batches.New = func() any { return new(tables.Batch) }
 	for tier := range h.tierValues {
 		h.tierValues[tier] = []string{doorlist.Tier(tier).String()}
 	}

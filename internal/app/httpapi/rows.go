@@ -18,8 +18,8 @@ const TierHeader = "Doorlist-Tier"
 
 func (h *handler) row(w http.ResponseWriter, r *http.Request, table *tables.Served, key string) {
 	start, b := time.Now(), h.newBatch(r, table, key)
-	defer b.Release()
-	find(r, &b)
+	defer h.recycle(b)
+	find(r, b, start)
 	result := &b.Results[0]
 	h.metrics.lookups[table][result.Tier].Observe(time.Since(start).Seconds())
 
@@ -77,8 +77,15 @@ func writeMayExist(w http.ResponseWriter) {
 	}{true})
 }
 
-func (h *handler) newBatch(r *http.Request, table *tables.Served, keys ...string) tables.Batch {
-	return tables.Batch{Table: table, Limiter: h.Limiter, Client: h.client(r), Keys: keys}
+func (h *handler) newBatch(r *http.Request, table *tables.Served, keys ...string) *tables.Batch {
+	b := h.batches.Get().(*tables.Batch)
+	b.Table, b.Limiter, b.Client, b.Keys = table, h.Limiter, h.client(r), append(b.Keys, keys...)
+	return b
+}
+
+func (h *handler) recycle(b *tables.Batch) {
+	b.Reset()
+	h.batches.Put(b)
 }
 
 func (h *handler) client(r *http.Request) netip.Addr {

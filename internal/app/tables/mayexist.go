@@ -91,11 +91,7 @@ func isText(column *doorlist.Table) bool { return column.Kind == doorlist.Text }
 // couldMatch reports whether any value of the column could equal key.
 func couldMatch(column *doorlist.Table, key string) bool {
 	if column.Kind == doorlist.Text {
-		if column.Identify == nil || column.Parts != nil { // in "007:a", the database may read 007 as 7
-			return true
-		}
-		_, err := column.Identify(nil, key)
-		return !errors.Is(err, doorlist.ErrInvalidKey)
+		return column.Identify == nil || accepts(column, key) || hasOneSpelling(column)
 	}
 	// MySQL may compare text with an integer as floats, and reads "7abc" as 7.
 	if strings.Trim(strings.TrimPrefix(key, "-"), "0123456789") != "" {
@@ -107,4 +103,17 @@ func couldMatch(column *doorlist.Table, key string) bool {
 	}
 	number, _ := strconv.ParseFloat(key, 64) // infinite if it is too large
 	return low <= number && number <= high
+}
+
+func accepts(column *doorlist.Table, key string) bool {
+	_, err := column.Identify(nil, key)
+	return !errors.Is(err, doorlist.ErrInvalidKey)
+}
+
+// hasOneSpelling reports a key that the guard takes in one spelling, though the
+// database reads others too: "2024-1-5" for a date, "TRUE", or "007:a" for two
+// columns. That is any but a single column of text, bytes or UUIDs.
+func hasOneSpelling(column *doorlist.Table) bool {
+	const uuid = "0189f7a2-3b4c-7d5e-8f60-123456789abc"
+	return column.Parts != nil || column.Binary == 0 && !accepts(column, "x") && !accepts(column, uuid)
 }

@@ -118,7 +118,11 @@ func (r *Router) LookupMany(ctx context.Context, keys []string, results []Result
 		failAll(results[:len(keys)], now.err())
 		return
 	}
-	now.started.LookupMany(ctx, keys, results)
+	if len(keys) == 1 { // a batch's prefetching gains nothing
+		results[0] = now.started.Lookup(ctx, keys[0])
+	} else {
+		now.started.LookupMany(ctx, keys, results)
+	}
 	doubt(now, results[:len(keys)])
 }
 
