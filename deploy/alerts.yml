@@ -14,27 +14,27 @@ groups:
         expr: increase(doorlist_audit_mismatches_total[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "The audit found a wrong answer for {{ $labels.table }}: some write bypasses the feed"
+          summary: "The audit found a wrong answer for {{ $labels.table }}{{ with $labels.shard }} (shard {{ . }}){{ end }}: some write bypasses the feed"
 
       - alert: DoorlistOverloaded
         expr: rate(doorlist_shed_total[5m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "Lookups of {{ $labels.table }} are shed: the database's budget is spent"
+          summary: "Lookups of {{ $labels.table }}{{ with $labels.shard }} (shard {{ . }}){{ end }} are shed: the database's budget is spent"
 
       - alert: DoorlistLoadsFailing
         expr: rate(doorlist_load_errors_total[5m]) > 0.05 * rate(doorlist_load_duration_seconds_count[5m])
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Over 5% of the queries on {{ $labels.table }} fail"
+          summary: "Over 5% of the queries on {{ $labels.table }}{{ with $labels.shard }} (shard {{ . }}){{ end }} fail"
 
       - alert: DoorlistOpen
         expr: doorlist_alert{alert="open"} == 1
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "The guard of {{ $labels.table }} is open: absent keys reach the database"
+          summary: "The guard of {{ $labels.table }}{{ with $labels.shard }} (shard {{ . }}){{ end }} is open: absent keys reach the database"
 
       - alert: DoorlistNoSecondReader
         # Every process reports it, so one alert stands for all of a job's.
@@ -49,11 +49,11 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The filter of {{ $labels.table }} is not built after 15 minutes"
+          summary: "The filter of {{ $labels.table }}{{ with $labels.shard }} (shard {{ . }}){{ end }} is not built after 15 minutes"
 
       - alert: DoorlistFalsePositives
         expr: doorlist_alert{alert="false_positives"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Over 1% of absent keys pass the filter of {{ $labels.table }}"
+          summary: "Over 1% of absent keys pass the filter of {{ $labels.table }}{{ with $labels.shard }} (shard {{ . }}){{ end }}"

@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 //	await PATH TEXT                wait until the answer to GET PATH holds TEXT
 //	http METHOD PATH [HEADER]...   print the status, the tier and the body
 //	resp ARG...                    print the reply to a command, after AUTH $AUTH if that is set
+//	expand FILE                    replace the variables in a file
 //	certificate                    write cert.pem and key.pem, and use TLS from here on
 func TestScripts(t *testing.T) {
 	params := scriptParams()
@@ -59,7 +60,7 @@ func scriptParams() testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": command(start), "sql": command(runSQL), "await": command(await),
-			"http": command(callHTTP), "resp": command(callRESP), "certificate": command(certificate),
+			"http": command(callHTTP), "resp": command(callRESP), "certificate": command(certificate), "expand": command(expand),
 		},
 	}
 }
@@ -178,6 +179,10 @@ func callRESP(ts *testscript.TestScript, s *session, args []string) {
 	}
 	reply, err := client.Do(s.t.Context(), words...).Result()
 	fmt.Fprintln(ts.Stdout(), reply, err)
+}
+
+func expand(ts *testscript.TestScript, _ *session, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 }
 
 // certificate borrows the one that httptest has for 127.0.0.1.

@@ -61,3 +61,18 @@ func TestOddTextKeys(t *testing.T) {
 		expectMaybe(t, table, map[string]bool{"😀": true})
 	})
 }
+
+func TestOtherSpellingsOfAKeyMayExist(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake := faketable.New(doorlist.Table{Name: "flags", Kind: doorlist.Text, Identify: func(dst []byte, key string) ([]byte, error) {
+			if key != "true" && key != "false" {
+				return dst, doorlist.ErrInvalidKey
+			}
+			return append(dst, key...), nil
+		}})
+		fake.Put("true", "")
+		table := tablestest.Serve(t, "flags", fake, tables.NewMeter())
+		time.Sleep(time.Second)
+		expectMaybe(t, table, map[string]bool{"true": true, "false": false, "TRUE": true})
+	})
+}
