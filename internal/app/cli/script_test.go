@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -34,6 +35,7 @@ func TestMain(m *testing.M) {
 //	await PATH TEXT                wait until the answer to GET PATH holds TEXT
 //	http METHOD PATH [HEADER]...   print the status, the tier and the body
 //	resp ARG...                    print the reply to a command, after AUTH $AUTH if that is set
+//	silent VARIABLE                set it to an address that takes connections and never answers
 //	expand FILE                    replace the variables in a file
 //	certificate                    write cert.pem and key.pem, and use TLS from here on
 func TestScripts(t *testing.T) {
@@ -60,7 +62,8 @@ func scriptParams() testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": command(start), "sql": command(runSQL), "await": command(await),
-			"http": command(callHTTP), "resp": command(callRESP), "certificate": command(certificate), "expand": command(expand),
+			"http": command(callHTTP), "resp": command(callRESP), "certificate": command(certificate),
+			"expand": command(expand), "silent": command(silent),
 		},
 	}
 }
@@ -179,6 +182,13 @@ func callRESP(ts *testscript.TestScript, s *session, args []string) {
 	}
 	reply, err := client.Do(s.t.Context(), words...).Result()
 	fmt.Fprintln(ts.Stdout(), reply, err)
+}
+
+func silent(ts *testscript.TestScript, _ *session, args []string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	ts.Defer(func() { listener.Close() })
+	ts.Setenv(args[0], listener.Addr().String())
 }
 
 func expand(ts *testscript.TestScript, _ *session, args []string) {

@@ -44,7 +44,11 @@ func (s starter) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	if s.config.Fleet {
-		f, failure := fleet.New(s.shared, fleet.Options{Prefix: fleetPrefix(s.config, s.database), Logger: s.log})
+		options := fleet.Options{Prefix: fleetPrefix(s.config, s.database), Logger: s.log}
+		if s.database.URL != s.config.DB {
+			options.Logger = s.log.With("database_of", s.database.Shards[0].String())
+		}
+		f, failure := fleet.New(s.shared, options)
 		if failure != nil {
 			s.failAll(outcome{err: failure}, reported)
 			return nil
