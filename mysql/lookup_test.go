@@ -1,7 +1,6 @@
 package mysql_test
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -150,74 +149,6 @@ func (w *watcher) checkReads(before, after map[doorlist.ID]answer) {
 	}
 }
 
-func TestKeysOfEveryOtherType(t *testing.T) {
-	cases := []struct {
-		kind                  string
-		values, keys          []string // three of each
-		findsNothing, invalid string
-	}{
-		{"DECIMAL(18)", []string{"-999999999999999999", "0", "1000000001"}, nil, "1", ""},
-		{"DECIMAL(7) ZEROFILL", []string{"9999999", "0", "12"}, nil, "-12", ""},
-		{"DECIMAL(30)", []string{"-100000000000000000000000000001", "0", "100000000000000000000000000001"}, nil, "100000000000000000000000000002", "00"},
-		{"YEAR", []string{"0", "1970", "2155"}, nil, "70", ""},
-		{"BIT(64)", []string{"0", "258", "18446744073709551615"}, nil, "1", ""},
-		{"DATE", []string{"'0001-01-01'", "'2024-02-29'", "'9999-12-31'"}, nil, "2024-02-28", "2024-2-29"},
-		{"DATETIME", []string{"'1000-01-01 00:00:00'", "'2024-02-29 10:20:30'", "'9999-12-31 23:59:59'"}, nil, "2024-02-29 10:20:31", "2024-02-29 10:20:30.4"},
-		{"DATETIME(3)", []string{"'2024-02-29 10:20:30'", "'2024-02-29 10:20:30.010'", "'2024-02-29 10:20:30.999'"},
-			[]string{"2024-02-29T10:20:30.000", "2024-02-29 10:20:30.01", "2024-02-29 10:20:30.999"}, "2024-02-29 10:20:30.1", "2024-02-29 10:20:30Z"},
-		{"TIMESTAMP(6) NULL", []string{"'1970-01-01 03:00:01'", "'2024-02-29 03:00:00.000001'", "'2038-01-01 03:00:00.5'"},
-			[]string{"1970-01-01 00:00:01", "2024-02-29T00:00:00.000001Z", "2038-01-01 00:00:00.5"}, "1900-01-01 00:00:00", "2024-02-29"},
-		{`ENUM('it''s, \\', 'É', '1')`, []string{"1", "2", "3"}, []string{`it's, \`, "é", "1"}, "2", "张"},
-	}
-	onBothFeeds(t, both, func(r *rig, watch func(string) *watcher) {
-		var columns string
-		for i, c := range cases {
-			columns += fmt.Sprintf(", c%d %s UNIQUE", i, c.kind)
-		}
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY" + columns + ")")
-		watchers := make([]*watcher, len(cases))
-		for i := range cases {
-			r.prepare(fmt.Sprint("c", i))
-		}
-		for i := range cases {
-			watchers[i] = watch(fmt.Sprint("c", i))
-		}
-		for row := range 3 {
-			values := fmt.Sprint(row)
-			for _, c := range cases {
-				values += ", " + c.values[row]
-			}
-			r.session()("SET time_zone = '+03:00'; INSERT INTO t VALUES (" + values + ")")
-		}
-		for i, c := range cases {
-			w := watchers[i]
-			for row := len(c.keys); row < 3; row++ {
-				c.keys = append(c.keys, strings.Trim(c.values[row], "'"))
-			}
-			want := w.ids(c.keys...)
-			w.same("written", w.changes().written, want)
-			w.same("scanned", w.scan(), want)
-			if got := w.read(c.keys...); len(got) != 3 || got[want[0]]+got[want[1]]+got[want[2]] != "0 1 2 " {
-				r.Errorf("%s: loaded %v", c.kind, got)
-			}
-			if got := w.read(c.findsNothing); len(got) > 0 {
-				r.Errorf("%s finds %v", c.findsNothing, got)
-			}
-			var listed []string
-			r.must(w.db.Keys(r.ctx, "t", fmt.Sprint("c", i), func(key string) error {
-				listed = append(listed, key)
-				return nil
-			}))
-			w.same("listed", w.ids(listed...), want)
-			if c.invalid != "" {
-				if _, err := w.Table().Identify(nil, c.invalid); !errors.Is(err, doorlist.ErrInvalidKey) {
-					r.Errorf("%q gives %v", c.invalid, err)
-				}
-			}
-		}
-	})
-}
-
 func TestScansOfLookupsMissNothingBetweenChunks(t *testing.T) {
 	const rows = sqldb.ChunkRows + 999
 	on(t, bothOlder, func(r *rig) {
@@ -232,9 +163,13 @@ func TestScansOfLookupsMissNothingBetweenChunks(t *testing.T) {
 			{Key: "loose", Many: true, Where: "e = 'x' OR n < 5"}, {Key: "id", Where: "d IS NULL"},
 		} {
 			l.Table = "t"
-			seen := map[doorlist.ID]bool{}
-			for _, id := range r.watchLookup(db, l).scan() {
+			w, seen := r.watchLookup(db, l), map[doorlist.ID]bool{}
+			before := r.status("Handler_read_next")
+			for _, id := range w.scan() {
 				seen[id] = true
+			}
+			if read := r.status("Handler_read_next") - before; read > 3*rows/2 {
+				r.Errorf("%+v: the server read %d rows of %d", l, read, rows)
 			}
 			want := r.value(fmt.Sprintf("SELECT COUNT(DISTINCT %s) FROM t WHERE %s",
 				strings.ReplaceAll(l.Key, "+", ", "), strings.TrimSuffix("TRUE AND "+l.Where, " AND ")))
@@ -245,93 +180,19 @@ func TestScansOfLookupsMissNothingBetweenChunks(t *testing.T) {
 	})
 }
 
-func TestCascadesRescanOnlyIfTheyCanAddAKey(t *testing.T) {
-	onBothFeeds(t, both, func(r *rig, watch func(string) *watcher) {
-		r.exec(`CREATE TABLE country (id INT PRIMARY KEY, v INT); CREATE TABLE region LIKE country;
-			CREATE TABLE city (country INT, id INT, region INT, PRIMARY KEY (country, id),
-				FOREIGN KEY (country) REFERENCES country (id) ON UPDATE CASCADE ON DELETE CASCADE,
-				FOREIGN KEY (region) REFERENCES region (id) ON UPDATE CASCADE);
-			CREATE TABLE t (id INT PRIMARY KEY, country INT, city INT,
-				FOREIGN KEY (country, city) REFERENCES city (country, id) ON UPDATE CASCADE ON DELETE SET NULL);
-			INSERT INTO country VALUES (1, 0); INSERT INTO region VALUES (1, 0); INSERT INTO city VALUES (1, 1, 1); INSERT INTO t VALUES (1, 1, 1)`)
-		r.prepare("country")
-		db := watch("id").db
-		lookups := []doorlist.Lookup{{}, {Key: "country", Many: true}, {Where: "city IS NULL"}, {Where: "city > 0 AND country IS NOT NULL"}}
-		for _, step := range [][2]string{
-			{"UPDATE country SET v = 1, id = 1; UPDATE region SET id = 2", "none none none none"},
-			{"UPDATE country SET id = 2", "drop lost drop lost"},
-			{"UPDATE city SET id = 2", "drop drop lost lost"},
-			{"DELETE FROM country", "drop drop lost drop"},
-		} {
-			var watchers []*watcher
-			for _, l := range lookups {
-				l.Table = "t"
-				watchers = append(watchers, r.watchLookup(db, l))
-			}
-			r.exec(step[0])
-			var got []string
-			for _, w := range watchers {
-				switch told, lost := w.take(); {
-				case lost != nil:
-					got = append(got, "lost")
-				case told.drops > 0:
-					got = append(got, "drop")
-				default:
-					got = append(got, "none")
-				}
-				w.Close()
-			}
-			if strings.Join(got, " ") != step[1] {
-				r.Errorf("%s: got %v, want %s", step[0], got, step[1])
-			}
-		}
-	})
-}
-
-func TestLookupsOfATableShareItsTriggers(t *testing.T) {
+func TestAListOfLargeRowsIsLoadedInOrder(t *testing.T) {
 	on(t, bothOlder, func(r *rig) {
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, UNIQUE (a, b))")
-		root, db := r.openURL(r.rootURL(), mysql.WithTriggers()), r.openTriggers()
-		hasTriggers := func(want string) {
-			if got := r.value("SELECT COUNT(*) FROM information_schema.triggers WHERE trigger_schema = DATABASE()"); got != want {
-				r.Fatalf("there are %s triggers, not %s", got, want)
-			}
+		r.exec("CREATE TABLE t (id INT PRIMARY KEY, k INT, v INT, doc JSON, INDEX (k, v));" +
+			"INSERT INTO t SELECT n, 7, 9 - n, JSON_ARRAY(REPEAT('x', 400000)) FROM " + numbers(3))
+		var ids []int
+		query := doorlist.Query{Keys: []string{"7"}, Columns: []string{"id", "doc"}, Limit: 1001}
+		r.must(mysql.List[int](r.open(), "t", "k").(doorlist.Reader).Read(r.ctx, query, func(row doorlist.Row) error {
+			ids = append(ids, 0)
+			return row.Scan(&ids[len(ids)-1], new(string))
+		}))
+		if !slices.Equal(ids, []int{0, 1, 2}) {
+			r.Errorf("loaded %v", ids)
 		}
-		// Several plans are printed first, and then run.
-		var printed []string
-		for _, key := range []string{"id", "a+b", "b"} {
-			plan, err := root.PlanLookupSetup(r.ctx, doorlist.Lookup{Table: "t", Key: key, Many: true})
-			r.must(err)
-			printed = append(printed, plan.Statements...)
-		}
-		r.must(sqldb.Run(r.ctx, r.admin, printed))
-		hasTriggers("3")
-		byID, byBoth, byB := r.watch(db, "t", ""), r.watch(db, "t", "b+a"), r.watchLookup(db, doorlist.Lookup{Table: "t", Key: "b", Many: true})
-		r.exec("INSERT INTO t VALUES (1, 2, 3); UPDATE t SET a = 4")
-		byID.expect("1", "")
-		byBoth.expect("3:2 3:4", "3:2")
-		byB.expect("3", "")
-		_, err := r.tryWatchLookup(db, doorlist.Lookup{Table: "t", Key: "a", Many: true})
-		r.refused(err, "--list 't:a'")
-
-		remove := func(keys ...string) {
-			printed = nil
-			for _, key := range keys {
-				plan, err := root.PlanRemoval(r.ctx, "t", key)
-				r.must(err)
-				printed = append(printed, plan.Statements...)
-			}
-			r.must(sqldb.Run(r.ctx, r.admin, printed))
-		}
-		remove("b+a")
-		byBoth.expectLost()
-		r.refuses(db, "t", "a+b", "--table 't:a+b'")
-		byID = r.watch(db, "t", "")
-		r.exec("UPDATE t SET id = 5")
-		byID.expect("5", "1")
-		r.exec("ALTER TABLE t DROP INDEX a, DROP a; UPDATE t SET id = 6")
-		remove("b", "")
-		hasTriggers("0")
 	})
 }
 

@@ -25,6 +25,10 @@ func (s source) Read(ctx context.Context, query doorlist.Query, each func(doorli
 	return sqldb.Reader{Layout: s.layout, Outdated: outdated}.Read(ctx, query, each)
 }
 
+// roomToSort lets MySQL sort a list of large JSON values, which it fails to do in
+// its default 256 KiB. It takes only as much as it needs.
+const roomToSort = "/*+ SET_VAR(sort_buffer_size = 67108864) */ "
+
 func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err error) {
 	server := s.db.server
 	// DDL can change the key's type, and a guard then describes the table again.
@@ -37,7 +41,11 @@ func (s source) layout(ctx context.Context, fresh bool) (_ sqldb.Layout, err err
 	layout := sqldb.Layout{
 		Schema: t.schema, From: t.name.String(), Where: t.whereSQL(),
 		Select: func(columns []string, asJSON bool) (string, sqldb.Querier) {
-			return t.selectList(server.loads, columns, asJSON)
+			list, db := t.selectList(server.loads, columns, asJSON)
+			if s.lookup.Many && !server.mariadb {
+				list = roomToSort + list
+			}
+			return list, db
 		},
 		Format: t.format,
 	}

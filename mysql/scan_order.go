@@ -118,11 +118,13 @@ func after(order []orderColumn) string {
 	last := o.literal(string(o.last))
 	greater := o.term + " > " + last
 	if n, err := strconv.Atoi(last); err == nil && o.labels != nil { // only equality uses the index of an ENUM
-		later := []string{"NULL"}
+		var later []string
 		for n++; n < len(o.labels); n++ {
 			later = append(later, strconv.Itoa(n))
 		}
-		greater = o.term + " IN (" + strings.Join(later, ", ") + ")"
+		if greater = "FALSE"; later != nil {
+			greater = o.term + " IN (" + strings.Join(later, ", ") + ")"
+		}
 	}
 	if len(order) == 1 {
 		return greater
