@@ -12,7 +12,8 @@ var (
 	// the column. It costs no query.
 	ErrInvalidKey = errors.New("invalid key")
 
-	// ErrTooManyRows means that a key's list is longer than [Config.MaxRows].
+	// ErrTooManyRows means that a key's list is longer than [Config.MaxRows] or
+	// takes over 16 MiB, or that a key which should be unique has several rows.
 	ErrTooManyRows = errors.New("too many rows")
 
 	// ErrOverloaded means that the database's budget is spent and its queue full.

@@ -20,14 +20,15 @@ type rowReader[K Key, V any] struct {
 	codec   keytext.Codec[K]
 	query   Query
 	decoder rowDecoder[V]
-	maxRows int // of a list, or 0
+	many    bool
+	maxRows int // for one key, or 0 if any number will do
 }
 
 func (r rowReader[K, V]) load(ctx context.Context, keys []K) (map[K]V, error) {
 	query := r.queryFor(keys)
 	found, decode := make(map[K]V, len(keys)), r.decoder()
 	var lengths map[K]int
-	if r.maxRows > 0 {
+	if r.many {
 		lengths = make(map[K]int, len(keys))
 	}
 	total := 0
@@ -36,18 +37,23 @@ func (r rowReader[K, V]) load(ctx context.Context, keys []K) (map[K]V, error) {
 		if !ok {
 			return fmt.Errorf("the stored key %q is no %T: use keys of the column's type", row.Key(), key)
 		}
-		if r.maxRows > 0 {
-			if len(keys) == 1 { // the database has judged each row's spelling equal to it
-				key = keys[0]
-			}
+		if r.many && len(keys) == 1 { // the database has judged each row's spelling equal to it
+			key = keys[0]
+		}
+		earlier, again := found[key]
+		switch {
+		case r.maxRows == 0:
+		case r.many:
 			if lengths[key]++; lengths[key] > r.maxRows {
 				return fmt.Errorf("%w: the key has more than %d, the longest list that is served", ErrTooManyRows, r.maxRows)
 			}
 			if total++; total == query.Limit { // some list may be cut short
 				return ErrBatchTooLarge
 			}
+		case again:
+			return fmt.Errorf("%w: the key has several, so it is not unique: guard it as a list", ErrTooManyRows)
 		}
-		found[key], err = decode(row, found[key])
+		found[key], err = decode(row, earlier)
 		return err
 	})
 	if err != nil {
@@ -65,7 +71,7 @@ func (r rowReader[K, V]) queryFor(keys []K) Query {
 		texts = r.codec.Append(texts, key, r.codec.UUIDs())
 		query.Keys[i] = view(texts[start:])
 	}
-	if r.maxRows > 0 {
+	if r.many && r.maxRows > 0 {
 		query.Limit = min(len(keys)*r.maxRows, max(r.maxRows, batchRows)) + 1
 	}
 	return query

@@ -37,10 +37,9 @@ func sourceLoader[K Key, V any](ctx context.Context, config Config[K, V]) (l loa
 	if err != nil {
 		return l, err
 	}
-	rows := rowReader[K, V]{reader: reader, codec: codec}
-	keysOnly := rowReader[K, V]{reader: reader, codec: codec, decoder: decodeNothing[V]}
-
 	many, asJSON := config.lookup().Many, rowDecoder[json.RawMessage](decodeJSON)
+	rows := rowReader[K, V]{reader: reader, codec: codec, many: many, maxRows: 1}
+	keysOnly := rowReader[K, V]{reader: reader, codec: codec, many: many, decoder: decodeNothing[V]}
 	if many {
 		rows.maxRows, asJSON = config.MaxRows, decodeJSONList
 	}

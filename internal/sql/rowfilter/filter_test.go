@@ -7,8 +7,9 @@ import (
 )
 
 var accepted = map[string]string{
-	" \n":                "",
-	"deleted_at is null": "deleted_at IS NULL",
+	" \n":                            "",
+	"a IN ('pay_now', 'today_only')": "a IN ('pay_now', 'today_only')",
+	"deleted_at is null":             "deleted_at IS NULL",
 	"`a``b` != -1.50 and [c d]>='it''s' or not \"E\"": "(\"a`b\" <> -1.50 AND \"c d\" >= 'it''s') OR NOT \"E\"",
 	"a AND (b OR c IS NOT true)":                      "a AND (b OR c IS NOT TRUE)",
 	"NOT a = 1 AND b not in (1,'x',false)":            "NOT (a = 1) AND b NOT IN (1, 'x', FALSE)",
@@ -33,7 +34,7 @@ func TestWhatMayNotDependOnTheRowAloneIsRefused(t *testing.T) {
 		"at < now()", "at < CURRENT_DATE", "lower(a) = 'x'", "a = b", `a = "x"`, "a IN (SELECT 1)", "a = @v", "a = ?", "a = $1",
 		"a = NULL", "a IN ()", "a IN (1, NULL)", "a LIKE 'x'", "a = 1; DROP TABLE t", "a = 1 -- x", "a = 1 /* x */", "a = 1e5",
 		"a = 'x", "a = 'x' 'y'", "(a", "a)", "a AND", "a NOT", "a IS", "1", "1 = 1", "t.a", "a::text = 'x'", "a = '\x00'", "a = '\xff'",
-		"at < 'now'", "at < ' NOW() '", "at < 'Today 10:00'", "at < '10:00 tomorrow'", "at IN ('yesterday+02')", "'[today,)' = at",
+		"at < 'now'", "at < '_now_'", "at < ' NOW() '", "at < 'Today 10:00'", "at < '10:00 tomorrow'", "at IN ('yesterday+02')", "'[today,)' = at",
 		strings.Repeat("(", 40) + "a" + strings.Repeat(")", 40), strings.Repeat("NOT ", 40) + "a", strings.Repeat("a OR ", 1000) + "a",
 	} {
 		if f, err := Parse(text); err == nil {

@@ -171,8 +171,8 @@ func (p *parser) column() string {
 }
 
 // movingTime matches more than PostgreSQL would take as a time, since it allows
-// zones, punctuation, ranges and arrays around these words.
-var movingTime = regexp.MustCompile(`(?i)(?:^|[^a-z])(now|today|tomorrow|yesterday)(?:[^a-z]|$)`)
+// zones, punctuation, ranges and arrays around these words. A label such as pay_now is none.
+var movingTime = regexp.MustCompile(`(?i)(?:^_?|[^a-z_]_?)(now|today|tomorrow|yesterday)(?:_?$|_?[^a-z_])`)
 
 func (p *parser) literal(what string) literal {
 	switch t := p.peek(); {

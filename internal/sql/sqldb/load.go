@@ -12,8 +12,11 @@ import (
 	"github.com/doorlist-go/doorlist/internal/core/keytext"
 )
 
-// maxBatchBytes is how much a read of several keys may take from the database.
-const maxBatchBytes = 4 << 20
+// These are how much a read may take from the database: of several keys, and of one key's several rows.
+const (
+	maxBatchBytes = 4 << 20
+	maxListBytes  = 16 << 20
+)
 
 // A Reader is the [doorlist.Reader] of a SQL table.
 type Reader struct {
@@ -154,6 +157,10 @@ func (l Layout) deliver(rows *sql.Rows, query doorlist.Query, each func(doorlist
 				abandon()
 			}
 			return doorlist.ErrBatchTooLarge
+		}
+		if total > maxListBytes && count > 1 {
+			abandon()
+			return fmt.Errorf("%w: the key's rows take more than %d MiB: serve fewer columns", doorlist.ErrTooManyRows, maxListBytes>>20)
 		}
 		if err := each(row); err != nil {
 			return err
