@@ -50,9 +50,9 @@ func doctor(cmd *cobra.Command) error {
 	if err := cmp.Or(c.RequireService(), server.Check(c)); err != nil {
 		problems += printFindings(out, "Settings", []setup.Finding{{Check: "serve would not start", Severity: setup.Problem, Detail: err.Error()}})
 	}
-	databases := c.Databases()
+	databases, checker := c.Databases(), server.ShardChecker{}
 	for _, d := range databases {
-		n, err := checkDatabase(ctx, out, c, d)
+		n, err := checkDatabase(ctx, out, c, checker, d)
 		if problems += n; err == nil {
 			continue
 		} else if len(databases) == 1 {
@@ -81,14 +81,14 @@ func doctor(cmd *cobra.Command) error {
 }
 
 // checkDatabase prints the findings for each shard in d, unless it cannot open it.
-func checkDatabase(ctx context.Context, out io.Writer, c config.Config, d config.Database) (problems int, err error) {
+func checkDatabase(ctx context.Context, out io.Writer, c config.Config, checker server.ShardChecker, d config.Database) (problems int, err error) {
 	db, err := c.Open(ctx, d.Target)
 	if err != nil {
 		return 0, err
 	}
 	defer db.Close()
 	for _, shard := range d.Shards {
-		problems += printFindings(out, titleOf(shard), checkShard(ctx, c, db, shard))
+		problems += printFindings(out, titleOf(shard), checkShard(ctx, c, checker, db, shard))
 	}
 	if findings := server.SuggestFleet(ctx, c, d.Feed, db); len(findings) > 0 {
 		printFindings(out, "Other processes on "+db.Name(), findings)
@@ -118,7 +118,7 @@ func titleOf(shard config.Shard) string {
 }
 
 // checkShard turns an error into a finding, so that the other tables are still checked.
-func checkShard(ctx context.Context, c config.Config, db *database.DB, shard config.Shard) []setup.Finding {
+func checkShard(ctx context.Context, c config.Config, checker server.ShardChecker, db *database.DB, shard config.Shard) []setup.Finding {
 	findings, err := db.CheckLookup(ctx, shard.Lookup)
 	if err != nil {
 		return append(findings, setup.Finding{Check: "table", Severity: setup.Problem, Detail: err.Error()})
@@ -126,7 +126,7 @@ func checkShard(ctx context.Context, c config.Config, db *database.DB, shard con
 	if c.Fleet {
 		excuseMember(findings)
 	}
-	err = server.CheckShard(ctx, c, db, shard)
+	err = checker.Check(ctx, c, db, shard)
 	if _, wrongColumn := errors.AsType[*doorlist.ColumnError](err); wrongColumn {
 		return append(findings, setup.Finding{Check: "columns", Severity: setup.Problem, Detail: err.Error()})
 	}

@@ -71,10 +71,18 @@ func readSettings(c config.Config) (s settings, err error) {
 	return s, nil
 }
 
-// CheckShard returns the error with which [Server.Guard] would refuse a shard's
+// A ShardChecker remembers the shards that it has checked, by the served name of their table.
+type ShardChecker map[string][]checkedShard
+
+type checkedShard struct {
+	name  string
+	table doorlist.Table
+}
+
+// Check returns the error with which [Server.Guard] would refuse a shard's
 // settings, such as a column or a rule that does not fit the table. It starts
 // the same guard, but on a source that neither follows nor scans.
-func CheckShard(ctx context.Context, c config.Config, db *database.DB, shard config.Shard) error {
+func (checked ShardChecker) Check(ctx context.Context, c config.Config, db *database.DB, shard config.Shard) error {
 	guard, err := c.Guard(shard.Table)
 	if err != nil {
 		return err
@@ -83,6 +91,15 @@ func CheckShard(ctx context.Context, c config.Config, db *database.DB, shard con
 	table, err := source.Describe(ctx)
 	if err != nil {
 		return err
+	}
+	served := shard.Table.ServedName()
+	for _, other := range checked[served] {
+		if err := tables.CheckPair(table, other.table, other.name); err != nil {
+			return err
+		}
+	}
+	if shard.Name != "" {
+		checked[served] = append(checked[served], checkedShard{shard.Name, table})
 	}
 	guard.Source, guard.Logger = idleSource{source, source, table, doorlist.NewDatabase(idleSource{})}, slog.New(slog.DiscardHandler)
 	g, err := doorlist.New(ctx, guard)

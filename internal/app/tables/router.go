@@ -54,6 +54,9 @@ func (r *Router) add(shard *Shard, guard *Guard) (err error) {
 		case s == shard:
 			all = append(all, guard)
 		case s.Started():
+			if err := CheckPair(*shard.described.Load(), *s.described.Load(), s.Name); err != nil {
+				return err
+			}
 			all = append(all, s.guard.Load())
 		default:
 			next.missing = cmp.Or(next.missing, s)

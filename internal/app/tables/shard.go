@@ -3,6 +3,7 @@ package tables
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -37,6 +38,18 @@ func (s *Shard) Start(ctx context.Context, source Source, config Config) error {
 	}
 	if err := s.table.Guard.add(s, guard); err != nil {
 		return errors.Join(err, guard.Close())
+	}
+	return nil
+}
+
+// CheckPair says why a table cannot be a shard beside another, of the given name.
+func CheckPair(table, other doorlist.Table, name string) error {
+	switch {
+	case table.Scope == other.Scope: // a list would have its rows twice
+		return fmt.Errorf("it is the same table as shard %q, under another name or URL: list it once", name)
+	case len(table.Parts) != len(other.Parts):
+		return fmt.Errorf("its key has %d columns, and that of shard %q has %d: give the table a key that all its shards have",
+			max(len(table.Parts), 1), name, max(len(other.Parts), 1))
 	}
 	return nil
 }
