@@ -131,7 +131,7 @@ func TestDoubtIsNeverZeroOrNil(t *testing.T) {
 	s.exec(t, "DROP TABLE products")
 	eventually(t, "the guard opens", func() bool { return s.products.Stats().State != doorlist.Live })
 	c.script("BF.EXISTS products 5000 => :1")
-	s.products.Close()
+	s.tables.Find("products").Shards[0].Close()
 	c.script("BF.EXISTS products 5000 => -UNAVAILABLE ...closed", "GET products:5000 => -UNAVAILABLE ...closed")
 }
 
