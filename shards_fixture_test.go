@@ -43,6 +43,7 @@ func (s shardSource) Address() doorlist.Address {
 type shardLayout struct {
 	servers, tablesEach int
 	many                bool
+	newTable            func(shard int) *faketable.Table // by default, of integers
 	configure           func(shard int, c *doorlist.Config[string, json.RawMessage])
 }
 
@@ -63,6 +64,9 @@ func (l shardLayout) start(t *testing.T) *shardFixture {
 		server.database = doorlist.NewDatabase(server)
 		for range l.tablesEach {
 			table := faketable.Integers(0)
+			if l.newTable != nil {
+				table = l.newTable(len(f.tables))
+			}
 			feed := table.NewFeed()
 			f.tables, server.feeds = append(f.tables, table), append(server.feeds, feed)
 			sources = append(sources, shardSource{feed, server, l.many})

@@ -110,8 +110,13 @@ func (x *search[K, V]) beginRound() {
 func (x *search[K, V]) recall(q *pendingKey[K, V]) bool {
 	q.parts, q.earlier = nil, q.parts
 	first, invalid := len(x.parts), 0
+	var id sharedIdent[K, V]
+	defer id.release()
 	for i := range x.shards {
 		v := &x.shards[i]
+		if !v.feed.failed && id.rejectedBy(v.e, q.key) {
+			continue
+		}
 		a := v.recall(q.key, x.presence)
 		if a.tier == TierFilter {
 			continue

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/testing/faketable"
 )
 
 var (
@@ -156,6 +157,25 @@ func TestShardsThatDisagreeOnAKeyHideNoRow(t *testing.T) {
 		if maybe, err := f.MayExist(t.Context(), "50"); !maybe || err != nil || f.Validate("101") == nil {
 			t.Errorf("MayExist: %v, %v", maybe, err)
 		}
+	})
+}
+
+func TestShardsCompareKeysEachInItsOwnWay(t *testing.T) {
+	layout := shardLayout{servers: 1, tablesEach: 4, newTable: func(shard int) *faketable.Table {
+		if shard == 2 {
+			return faketable.Words()
+		}
+		return faketable.New(doorlist.Table{Kind: doorlist.Text})
+	}}
+	layout.stage(t, func(_ *testing.T, f *shardFixture) {
+		f.tables[1].Put("Ann", "1")
+		f.tables[2].Put("bob", "2")
+		f.tables[3].Put("Cy", "3")
+		f.must(f.Sync(f.t.Context()))
+		f.expect("Ann", value("1", doorlist.TierDatabase))
+		f.expect("BOB", value("2", doorlist.TierDatabase))
+		f.expect("Cy", value("3", doorlist.TierDatabase))
+		f.expect("ann", notFound(doorlist.TierFilter))
 	})
 }
 
