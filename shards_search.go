@@ -50,7 +50,8 @@ func (x *search[K, V]) release() {
 	clear(x.shards)
 	clear(x.feeds)
 	clear(x.parts)
-	x.parts = x.parts[:0]
+	clear(x.pending) // a panic leaves some
+	x.parts, x.pending = x.parts[:0], x.pending[:0]
 	x.searches.Put(x)
 }
 
@@ -121,6 +122,9 @@ func (x *search[K, V]) recall(q *pendingKey[K, V]) bool {
 		if a.tier == TierFilter {
 			continue
 		}
+		if a.row != nil && x.joins && v.unconfirmed() {
+			a = answer[K, V]{}
+		}
 		p := shardPart[K, V]{answer: a, shard: i, marker: v.marker(q.key, a), loaded: a.unsure()}
 		if a.row != nil && !x.joins {
 			x.parts = append(x.parts[:first], p)
@@ -178,7 +182,7 @@ func (x *search[K, V]) loadBatches(ctx context.Context, batches []shardBatch[K, 
 			running++
 			go func() {
 				defer func() { landed <- shard }()
-				x.shards[shard].fetch(ctx, b, x.presence)
+				x.shards[shard].fetch(ctx, b, x.presence, x.joins)
 			}()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/doorlist-go/doorlist/internal/core/changes"
 	"github.com/doorlist-go/doorlist/internal/core/keyset"
+	"github.com/doorlist-go/doorlist/internal/core/store"
 )
 
 // A shardView is a shard as it was when a round began.
@@ -54,12 +55,15 @@ func (p shardPart[K, V]) rank(joins bool) int {
 // time. So one load may be added to it. Several loads have no moment in common,
 // unless each repeats that of the round before.
 func (x *search[K, V]) settled(q *pendingKey[K, V]) bool {
-	loads, recent, repeated := 0, true, true
+	loads, repeated := 0, true
 	for _, p := range q.parts {
 		v := &x.shards[p.shard]
+		// A list that was read before the round may lack a row that the feed has yet to tell of.
+		if x.joins && p.row != nil && !p.recent && (v.unconfirmed() || v.cached(&v.e.cache.values, q.key) != p.row) {
+			return false
+		}
 		if p.loaded {
 			loads++
-			recent = recent && (p.recent || v.remembers(q.key, p, x.presence))
 			repeated = repeated && v.repeats(q.key, p, q.earlier)
 			continue
 		}
@@ -68,7 +72,7 @@ func (x *search[K, V]) settled(q *pendingKey[K, V]) bool {
 		}
 	}
 	failed := slices.ContainsFunc(q.parts, shardPart[K, V].failed) // an error claims no moment
-	return (failed || loads == 1 && recent || repeated) && x.stillRejected(q.key, q.parts)
+	return (failed || loads == 1 || repeated) && x.stillRejected(q.key, q.parts)
 }
 
 // stillRejected reports whether the shards that have no part reject key behind the barrier too.
@@ -111,9 +115,27 @@ func (v *shardView[K, V]) marker(key K, a answer[K, V]) *entry[K, V] {
 	if a.tier != TierMarker {
 		return nil
 	}
+	return v.cached(&v.e.cache.markers, key)
+}
+
+func (v *shardView[K, V]) cached(in *store.Store[K, V], key K) *entry[K, V] {
 	id, buf, _ := v.e.keys.borrow(key)
 	defer v.e.keys.giveBack(buf)
-	return v.e.find(&v.e.cache.markers, id, key)
+	return v.e.find(in, id, key)
+}
+
+// unconfirmed reports that the shard's values may have changed unheard.
+func (v *shardView[K, V]) unconfirmed() bool { return v.feed.failed || v.e.lost() != nil }
+
+// dropValues makes a fetch of keys read the database, or fail rather than serve a stale value.
+func (v *shardView[K, V]) dropValues(keys []K) {
+	v.e.cache.mu.Lock()
+	defer v.e.cache.mu.Unlock()
+	for _, key := range keys {
+		if row := v.cached(&v.e.cache.values, key); row != nil {
+			v.e.cache.values.DropAnswer(row)
+		}
+	}
 }
 
 // remembers reports whether the very entry that gave p is still in memory.
@@ -142,7 +164,10 @@ func (v *shardView[K, V]) repeats(key K, p shardPart[K, V], earlier []shardPart[
 }
 
 // fetch sets the parts of a batch.
-func (v *shardView[K, V]) fetch(ctx context.Context, b shardBatch[K, V], presence bool) {
+func (v *shardView[K, V]) fetch(ctx context.Context, b shardBatch[K, V], presence, joins bool) {
+	if joins && v.unconfirmed() {
+		v.dropValues(b.keys)
+	}
 	from, began, parts := v.e.rows, v.e.guard.db.now(), b.parts
 	if presence {
 		from = v.e.presence
@@ -151,8 +176,7 @@ func (v *shardView[K, V]) fetch(ctx context.Context, b shardBatch[K, V], presenc
 		for i, a := range from.fetch(ctx, window) {
 			p := parts[i]
 			p.answer, p.version = a, v.version
-			// A value may come from a load that had begun already. A stale one claims nothing.
-			p.recent = a.row == nil || a.stale || a.row.Read >= began
+			p.recent = a.row == nil || a.row.Read >= began // it may come from a load that had begun already
 			if p.failed() {
 				p.err = shardError(v.e.table, a.err)
 			}

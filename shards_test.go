@@ -223,3 +223,33 @@ func TestShardsListARowThatMoves(t *testing.T) {
 		}
 	})
 }
+
+func TestShardsServeNoCachedListWithoutItsBarrier(t *testing.T) {
+	twoLists.stage(t, func(_ *testing.T, f *shardFixture) {
+		f.tables[0].Put("7", "[1]")
+		f.tables[1].Put("7", "[2,3]")
+		f.expect("7", value("[1,2,3]", doorlist.TierLocal))
+		f.tables[0].Barriers.Fail(errDown)
+		f.tables[0].Put("7", "[1,2]")
+		f.tables[1].Put("7", "[3]")
+		f.must(f.Guards()[1].Sync(f.t.Context()))
+		f.expect("7", value("[1,2,3]", doorlist.TierDatabase))
+
+		f.tables[0].Loads.Fail(errDown)
+		f.expect("7", failure(errDown))
+	})
+}
+
+func TestShardsKeepNoKeyOfACallThatPanicked(t *testing.T) {
+	twoServers.stage(t, func(t *testing.T, f *shardFixture) {
+		f.tables[0].Put("7", "1")
+		f.expect("7", value("1", doorlist.TierDatabase))
+		func() {
+			defer func() { _ = recover() }()
+			f.LookupMany(t.Context(), []string{"7", "7"}, nil)
+		}()
+		results := make([]doorlist.Result[json.RawMessage], 1)
+		f.LookupMany(t.Context(), []string{"8"}, results)
+		f.check(results[0], notFound(doorlist.TierFilter))
+	})
+}
