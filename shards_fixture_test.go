@@ -138,9 +138,10 @@ func (f *shardFixture) leaveInFilter(shard int, key string) {
 	f.must(f.Sync(f.t.Context()))
 }
 
-func (f *shardFixture) move(key, row string, from, to int) {
-	f.tables[to].Put(key, row)
-	f.tables[from].Delete(key)
+// move takes a row of key 7 from the first shard to the second.
+func (f *shardFixture) move(row string) {
+	f.tables[1].Put("7", row)
+	f.tables[0].Delete("7")
 }
 
 func (f *shardFixture) loads() (n int) {

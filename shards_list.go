@@ -28,7 +28,10 @@ func newListJoiner[K Key, V any](guards []*Guard[K, V]) (*listJoiner[V], error) 
 	if list := reflect.TypeFor[V](); list.Kind() != reflect.Slice || list.Elem().Kind() == reflect.Uint8 {
 		return nil, fmt.Errorf("lists of type %v cannot be joined: use a slice of rows, or json.RawMessage", list)
 	}
-	j.join = joinSlices[V]
+	j.join = func(lists []V) (V, int, error) {
+		joined, rows := joinSlices(lists)
+		return joined, rows, nil
+	}
 	return j, nil
 }
 
@@ -54,12 +57,12 @@ func joinLists[K Key, V any](j *listJoiner[V], parts []shardPart[K, V], a answer
 	return a
 }
 
-func joinSlices[V any](lists []V) (joined V, rows int, _ error) {
+func joinSlices[V any](lists []V) (joined V, rows int) {
 	whole := reflect.ValueOf(&joined).Elem()
 	for _, list := range lists {
 		whole.Set(reflect.AppendSlice(whole, reflect.ValueOf(list)))
 	}
-	return joined, whole.Len(), nil
+	return joined, whole.Len()
 }
 
 func joinArrays(lists []json.RawMessage) (json.RawMessage, int, error) {

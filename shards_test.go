@@ -80,12 +80,12 @@ func TestShardThatIsDownIsNeverNotFound(t *testing.T) {
 }
 
 func TestShardsFindARowThatMovesBetweenTwoLoads(t *testing.T) {
-	twoServers.stage(t, func(t *testing.T, f *shardFixture) {
+	twoServers.stage(t, func(_ *testing.T, f *shardFixture) {
 		f.tables[0].Put("7", "1")
 		f.leaveInFilter(1, "7")
 		f.beforeLoad[0] = sync.OnceFunc(func() {
 			time.Sleep(100 * time.Millisecond) // the other shard has been read by then
-			f.move("7", "1", 0, 1)
+			f.move("1")
 		})
 		f.expect("7", value("1", doorlist.TierDatabase))
 	})
@@ -93,27 +93,27 @@ func TestShardsFindARowThatMovesBetweenTwoLoads(t *testing.T) {
 
 func TestShardsFindARowThatMovesBehindAFilterOrAMarker(t *testing.T) {
 	for _, marked := range []bool{false, true} {
-		twoServers.stage(t, func(t *testing.T, f *shardFixture) {
+		twoServers.stage(t, func(_ *testing.T, f *shardFixture) {
 			if marked {
 				f.leaveInFilter(1, "7")
 				f.expect("7", notFound(doorlist.TierDatabase))
 				f.expect("7", notFound(doorlist.TierMarker))
 			}
 			f.tables[0].Put("7", "1")
-			f.beforeLoad[0] = sync.OnceFunc(func() { f.move("7", "1", 0, 1) })
+			f.beforeLoad[0] = sync.OnceFunc(func() { f.move("1") })
 			f.expect("7", value("1", doorlist.TierDatabase))
 		})
 	}
 }
 
 func TestShardsFindARowThatMovesWhileNoFeedWorks(t *testing.T) {
-	twoServers.stage(t, func(t *testing.T, f *shardFixture) {
+	twoServers.stage(t, func(_ *testing.T, f *shardFixture) {
 		f.tables[0].Barriers.Fail(errDown)
 		f.tables[1].Barriers.Fail(errDown)
 		f.tables[0].Put("7", "1")
 		f.beforeLoad[0] = sync.OnceFunc(func() {
 			time.Sleep(100 * time.Millisecond)
-			f.move("7", "1", 0, 1)
+			f.move("1")
 		})
 		f.expect("7", value("1", doorlist.TierDatabase))
 		f.expect("8", notFound(doorlist.TierDatabase))
@@ -135,7 +135,7 @@ func TestShardsFindARowThatARebuildForgets(t *testing.T) {
 				}
 			}()
 			pass(10 * time.Millisecond)
-			f.move("7", "1", 0, 1)
+			f.move("1")
 			f.must(f.Guards()[0].Rebuild(t.Context()))
 			if open(); !<-found {
 				t.Errorf("the row was hidden (filter alone: %v)", filterAlone)
@@ -186,7 +186,7 @@ func TestFreshShardsServeNoOldRow(t *testing.T) {
 		f.tables[0].Put("7", "1")
 		f.expect("7", value("1", doorlist.TierDatabase))
 		f.expect("7", value("1", doorlist.TierLocal))
-		f.move("7", "2", 0, 1)
+		f.move("2")
 		f.expect("7", value("2", doorlist.TierDatabase))
 	})
 }

@@ -60,7 +60,7 @@ func (d deployment) checkShapes(member instance) {
 	lists := startLookup(d, member, doorlist.Lookup{Table: "items", Key: "tenant", Many: true}, doorlist.Config[int64, []item]{})
 	joined := startLookup(d, member, doorlist.Lookup{Table: "items"}, doorlist.Config[itemKey, string]{
 		DependsOn: []doorlist.Dependency[string]{doorlist.ByValue("brands", "sku", func(string) []string { return []string{"first"} })},
-		Load: func(ctx context.Context, keys []itemKey) (map[itemKey]string, error) {
+		Load: func(ctx context.Context, _ []itemKey) (map[itemKey]string, error) {
 			var name string
 			err := d.app.QueryRowContext(ctx, "SELECT name FROM brands WHERE sku = 'first'").Scan(&name)
 			return map[itemKey]string{{7, "a:1"}: name}, err

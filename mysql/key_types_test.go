@@ -29,11 +29,11 @@ func TestKeysOfEveryOtherType(t *testing.T) {
 		{`ENUM('it''s, \\', 'É', '1')`, []string{"1", "2", "3"}, []string{`it's, \`, "é", "1"}, "2", "张"},
 	}
 	onBothFeeds(t, both, func(r *rig, watch func(string) *watcher) {
-		var columns string
+		var columns strings.Builder
 		for i, c := range cases {
-			columns += fmt.Sprintf(", c%d %s UNIQUE", i, c.kind)
+			fmt.Fprintf(&columns, ", c%d %s UNIQUE", i, c.kind)
 		}
-		r.exec("CREATE TABLE t (id INT PRIMARY KEY" + columns + ")")
+		r.exec("CREATE TABLE t (id INT PRIMARY KEY" + columns.String() + ")")
 		watchers := make([]*watcher, len(cases))
 		for i := range cases {
 			r.prepare(fmt.Sprint("c", i))
@@ -42,11 +42,11 @@ func TestKeysOfEveryOtherType(t *testing.T) {
 			watchers[i] = watch(fmt.Sprint("c", i))
 		}
 		for row := range 3 {
-			values := fmt.Sprint(row)
+			values := []string{fmt.Sprint(row)}
 			for _, c := range cases {
-				values += ", " + c.values[row]
+				values = append(values, c.values[row])
 			}
-			r.session()("SET time_zone = '+03:00'; INSERT INTO t VALUES (" + values + ")")
+			r.session()("SET time_zone = '+03:00'; INSERT INTO t VALUES (" + strings.Join(values, ", ") + ")")
 		}
 		for i, c := range cases {
 			w := watchers[i]

@@ -85,9 +85,10 @@ func TestLookupsAgreeWithTheServerUnderRandomWrites(t *testing.T) {
 					CREATE TABLE t (id INT PRIMARY KEY, tenant DECIMAL(9) NOT NULL, sku VARCHAR(9), day DATE, state ENUM('paid', 'new', '1'),
 						brand INT, gone INT, v INT, UNIQUE (tenant, sku), FOREIGN KEY (brand) REFERENCES brands (id) ON UPDATE CASCADE ON DELETE SET NULL)`)
 				db, write := r.open(), r.session()
-				if feed == "minimal log" {
+				switch feed {
+				case "minimal log":
 					write("SET binlog_row_image = 'MINIMAL'")
-				} else if feed == "triggers" {
+				case "triggers":
 					for _, l := range lookups {
 						r.install("t", l.Key)
 					}

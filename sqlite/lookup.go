@@ -101,15 +101,15 @@ func (l *lookup) where() string {
 
 // forGuard describes the lookup of a database that is at place.
 func (l *lookup) forGuard(place string) doorlist.Table {
-	scope := "sqlite:" + place + ":" + label(l.Table, [][]string{columnNames(l.key)})
+	scope := []string{"sqlite", place, label(l.Table, [][]string{columnNames(l.key)})}
 	for i, c := range l.key { // a UUID's IDs are not those of a guard with string keys
 		if c.isUUID && len(l.key) == 1 {
-			scope += ":uuid"
+			scope = append(scope, "uuid")
 		} else if c.isUUID {
-			scope += fmt.Sprint(":uuid", i)
+			scope = append(scope, fmt.Sprint("uuid", i))
 		}
 	}
-	return l.types.Describe(doorlist.Table{Name: l.Table, Scope: scope, PausableScan: true}, l.asked)
+	return l.types.Describe(doorlist.Table{Name: l.Table, Scope: strings.Join(scope, ":"), PausableScan: true}, l.asked)
 }
 
 // id returns the ID of a key's stored values, or false if no lookup can equal them.

@@ -85,10 +85,11 @@ func FuzzSplitKeyPath(f *testing.F) {
 	f.Add("t", "", ":")
 	f.Fuzz(func(t *testing.T, table, first, last string) {
 		for _, parts := range [][]string{{last}, {first, last}} {
-			target := "/v1/tables/" + url.PathEscape(table) + "/rows"
+			segments := []string{"/v1/tables", url.PathEscape(table), "rows"}
 			for _, part := range parts {
-				target += "/" + url.PathEscape(part)
+				segments = append(segments, url.PathEscape(part))
 			}
+			target := strings.Join(segments, "/")
 			u, err := url.ParseRequestURI(target)
 			must(t, err)
 			path, ok := splitKeyPath(u)
