@@ -1,6 +1,7 @@
 package doorgorm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -44,5 +45,5 @@ func zonings(ctx context.Context, orm *gorm.DB, table string) (map[string]zoning
 			}
 		}
 	}
-	return byColumn, err
+	return byColumn, cmp.Or(err, rows.Err())
 }

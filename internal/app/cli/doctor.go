@@ -16,6 +16,7 @@ import (
 	"github.com/doorlist-go/doorlist/internal/app/database"
 	"github.com/doorlist-go/doorlist/internal/app/server"
 	"github.com/doorlist-go/doorlist/internal/redis/redisurl"
+	"github.com/doorlist-go/doorlist/internal/sql/sqldb"
 	"github.com/doorlist-go/doorlist/redisfilter"
 	"github.com/doorlist-go/doorlist/setup"
 )
@@ -70,6 +71,10 @@ func doctor(cmd *cobra.Command) error {
 		defer client.Close()
 		problems += printFindings(out, redisurl.Redact(c.Redis), redisfilter.Check(ctx, client))
 	}
+	if path, _ := cmd.Flags().GetString("config"); path != "" && problems > 1 && len(databases) == 1 {
+		fmt.Fprintf(out, "Where the fixes run doorlist setup, this does it for every table; add --db if it takes another account:\n"+
+			"  doorlist setup --config %s\n\n", sqldb.ShellQuote(path))
+	}
 	switch problems {
 	case 0:
 		fmt.Fprintln(out, "No problems: doorlist serve can guard these tables.")
@@ -81,14 +86,24 @@ func doctor(cmd *cobra.Command) error {
 }
 
 // checkDatabase prints the findings for each shard in d, unless it cannot open it.
+// What several have in common is printed once.
 func checkDatabase(ctx context.Context, out io.Writer, c config.Config, checker server.ShardChecker, d config.Database) (problems int, err error) {
 	db, err := c.Open(ctx, d.Target)
 	if err != nil {
 		return 0, err
 	}
 	defer db.Close()
+	var printed []setup.Finding
 	for _, shard := range d.Shards {
-		problems += printFindings(out, titleOf(shard), checkShard(ctx, c, checker, db, shard))
+		all := checkShard(ctx, c, checker, db, shard)
+		findings := slices.DeleteFunc(slices.Clone(all), func(f setup.Finding) bool {
+			return slices.Contains(printed, f) && (f.ServerWide || f.Severity != setup.OK)
+		})
+		if slices.ContainsFunc(all, func(f setup.Finding) bool { return isProblem(f) && slices.Contains(printed, f) }) {
+			findings = append(findings, setup.Finding{Check: "as above", Severity: setup.Warning, Detail: "a problem of an earlier table holds for this one too"})
+		}
+		problems += printFindings(out, titleOf(shard), findings)
+		printed = append(printed, findings...)
 	}
 	if findings := server.SuggestFleet(ctx, c, d.Feed, db); len(findings) > 0 {
 		printFindings(out, "Other processes on "+db.Name(), findings)

@@ -120,11 +120,13 @@ var shellWord = regexp.MustCompile(`^[\w.:+]+$`)
 
 func (s Schema) advice(key string) string {
 	var keys []string
+	partial := ""
 	for _, i := range s.uniqueIndexes() {
 		if name := strings.Join(i.Columns, "+"); s.HoldsAll(i, i.Columns, rowfilter.Filter{}) {
 			keys = append(keys, name)
 		} else if predicate, ok := s.predicate(i); ok {
 			keys = append(keys, name+" where "+predicate.String())
+			partial = `; what follows "where" is a row filter, which goes in where: of the configuration file, or Where in Go`
 		}
 	}
 	flag := s.Table + ":" + key
@@ -135,5 +137,5 @@ func (s Schema) advice(key string) string {
 	if len(keys) == 0 {
 		return list
 	}
-	return fmt.Sprintf("%s; or name one of its unique keys (%s)", list, strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "))
+	return fmt.Sprintf("%s; or name one of its unique keys (%s)%s", list, strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "), partial)
 }
