@@ -62,7 +62,7 @@ func (b *binlog) follow(ctx context.Context, lookup doorlist.Lookup, sink doorli
 	}
 	sub := &subscription{
 		followed: followed{t, b.server, s.term}, stream: s, sink: sink, baseline: baseline,
-		filtered: t.columnsNamed(t.filter.Columns()), deleted: t.newIDBuilder(), written: t.newIDBuilder(),
+		deleted: t.newIDBuilder(), written: t.newIDBuilder(),
 	}
 	s.subscribe(sub, passed)
 	return sub, nil

@@ -40,7 +40,7 @@ func (e effect) deliver(cause *parent, sink doorlist.Sink, lose func(error)) {
 	case changesRows:
 		sink.DropValues()
 	case addsKeys:
-		lose(fmt.Errorf("a change to %s cascades to the key or the row filter, and no feed shows to which rows", cause.name))
+		lose(fmt.Errorf("a change to %s cascades to the key, the row filter or the order of the scan, and no feed shows to which rows", cause.name))
 	}
 }
 
@@ -113,7 +113,7 @@ func (t *table) effectOf(c change) effect {
 	if c.column == "" {
 		return changesRows
 	}
-	for _, tested := range slices.Concat(t.key, t.columnsNamed(t.filter.Columns())) {
+	for _, tested := range slices.Concat(t.key, t.revealing) {
 		if strings.EqualFold(tested.name, c.column) && (!c.toNull || t.seeksNull(tested)) || t.generates(c.column, tested) {
 			return addsKeys
 		}

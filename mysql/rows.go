@@ -31,8 +31,6 @@ type subscription struct {
 	baseline baseline // for the stream's unloggedWatch alone
 	sink     doorlist.Sink
 
-	filtered []column // those that the row filter tests
-
 	deleted, written *idBuilder // only the stream uses them
 }
 
@@ -145,7 +143,7 @@ func (sub *subscription) collect(e *rowsEvent) (unnamed bool, failure error) {
 				key[i] = old[i]
 			}
 		}
-		if !e.deletes() && slices.ContainsFunc(key, isOmitted) && (mayAdd || sub.mayRefilter(e)) {
+		if !e.deletes() && slices.ContainsFunc(key, isOmitted) && (mayAdd || sub.mayReveal(e)) {
 			failure = errWriteWithoutKey
 		}
 		if !slices.Equal(old, key) {
@@ -170,9 +168,9 @@ func (s *server) changesUnlogged(c *column) bool { return s.mariadb && c.express
 func isLogged(c cell) bool  { return c.logged }
 func isOmitted(c cell) bool { return !c.logged }
 
-// mayRefilter reports whether an update may have made a row pass the row filter.
-func (sub *subscription) mayRefilter(e *rowsEvent) bool {
-	return slices.ContainsFunc(sub.filtered, func(c column) bool {
+// mayReveal reports whether an update may have made a row pass the row filter, or moved it behind a scan.
+func (sub *subscription) mayReveal(e *rowsEvent) bool {
+	return slices.ContainsFunc(sub.revealing, func(c column) bool {
 		// The server sets some columns by itself, and need not log that.
 		return hasBit(e.ColumnBitmap2, c.index) || c.expression != "" || strings.Contains(c.extra, "on update")
 	})

@@ -90,6 +90,15 @@ func (s *server) paging(t *table) []string {
 	return ordered.Primary
 }
 
+// revealingColumns returns the columns whose change can bring to light a key that
+// stays the same: those that the row filter tests, and those by which a row can
+// move from ahead of a scan to behind it.
+func (s *server) revealingColumns(t *table) []column {
+	key := t.keyNames()
+	paging := slices.DeleteFunc(slices.Clone(s.paging(t)), func(name string) bool { return slices.Contains(key, name) })
+	return t.columnsNamed(slices.Concat(t.filter.Columns(), paging))
+}
+
 // place returns where a row has an expression, which it adds if need be.
 func (s *scan) place(expression string) int {
 	if !slices.Contains(s.selected, expression) {

@@ -39,6 +39,7 @@ type table struct {
 	ordered    sqldb.Schema // has just the indexes that are in order of whole columns
 	key        []column
 	filter     rowfilter.Filter
+	revealing  []column // see [server.revealingColumns]
 
 	// These are set by describeGuardable.
 	codecs  []keyCodec // of the key's columns
@@ -111,12 +112,13 @@ func (s *server) describe(ctx context.Context, db sqldb.Querier, lookup doorlist
 	}
 	keyNames, err := t.schema.Key(lookup)
 	if err != nil {
-		return nil, problem{"key column", err.Error(), t.keyAdvice(err)}
+		return nil, t.keyProblem(err)
 	}
 	t.key = t.columnsNamed(keyNames)
 	if err := t.checkKeyTypes(); err != nil {
 		return nil, err
 	}
+	t.revealing = s.revealingColumns(t)
 	s.catalog.note(lookup, *t)
 	return t, nil
 }
@@ -203,12 +205,16 @@ type followed struct {
 
 func (f followed) Table() doorlist.Table { return f.public(f.term.identity) }
 
-// keyAdvice is the fix for a key that the table's schema has refused.
-func (t *table) keyAdvice(refusal error) string {
-	repeated, ok := errors.AsType[*sqldb.NotUniqueError](refusal)
-	if !ok {
-		return "name the key's columns, as in --table users:email or --table items:tenant_id+sku"
+// keyProblem explains a key that the table's schema has refused.
+func (t *table) keyProblem(refusal error) problem {
+	detail, fix := refusal.Error(), "name the key's columns, as in --table users:email or --table items:tenant_id+sku"
+	if repeated, ok := errors.AsType[*sqldb.NotUniqueError](refusal); ok {
+		fix = fmt.Sprintf("-- Guard it as a list, or choose another key. Or, if no two rows may ever share this one:\nALTER TABLE %s ADD UNIQUE (%s);",
+			t.name, sqldb.SelectList("`", repeated.Key))
+	} else if unknown, ok := errors.AsType[*doorlist.ColumnError](refusal); ok && strings.Contains(unknown.Column, "(") {
+		detail = fmt.Sprintf("%q is an expression, which can be a key only on PostgreSQL", unknown.Column)
+		fix = "name the column itself, which already ignores case if its collation ends in _ci; " +
+			"or add an indexed STORED generated column for the expression, name that, and look up the values that it holds"
 	}
-	return fmt.Sprintf("-- Guard it as a list, or choose another key. Or, if no two rows may ever share this one:\nALTER TABLE %s ADD UNIQUE (%s);",
-		t.name, sqldb.SelectList("`", repeated.Key))
+	return problem{"key column", detail, fix}
 }

@@ -26,10 +26,6 @@ func (f *triggers) checkTable(ctx context.Context, t *table, r *sqldb.Report) er
 	if err != nil {
 		return err
 	}
-	if _, err := s.checkTriggers(ctx, s.admin, t, files); err != nil {
-		return err
-	}
-	r.Pass("triggers", "they are installed")
 	running, err := engine.running()
 	if err != nil {
 		return err
@@ -42,6 +38,11 @@ func (f *triggers) checkTable(ctx context.Context, t *table, r *sqldb.Report) er
 		r.Warn("barriers", "the account cannot see when DDL ends, so each barrier reads every table's definition "+
 			"until one finds the server idle", s.grantProcess(ctx, s.admin))
 	}
+	// This comes last, so that an administrator gets the set-up and every grant at once.
+	if _, err := s.checkTriggers(ctx, s.admin, t, files); err != nil {
+		return err
+	}
+	r.Pass("triggers", "they are installed")
 	return nil
 }
 
