@@ -74,6 +74,9 @@ func (db *DB) Keys(ctx context.Context, table, key string, emit func(key string)
 func (t *table) paging() []string {
 	key := t.labels()
 	paging := t.schema.Paging(key)
+	if t.inherited() && len(paging) != len(key) {
+		return key
+	}
 	for _, name := range paging {
 		if c, _ := t.column(name); !slices.Contains(key, name) && (t.inherited() || !c.typeVisible) {
 			return key

@@ -20,11 +20,12 @@ func TestScansOfLookupsMissNoKey(t *testing.T) {
 		ALTER TABLE t ADD PRIMARY KEY (a, at); CREATE UNIQUE INDEX ON t (lower(email)); CREATE INDEX ON t (third);
 		CREATE TABLE parent (id int PRIMARY KEY, n int); CREATE TABLE child () INHERITS (parent); INSERT INTO child SELECT 1, n FROM t`, sqldb.ChunkRows+500))
 	for distinct, lookup := range map[string]doorlist.Lookup{
-		"(a, at) FROM t":                 {Table: "t", Key: "at+a"},
-		"email FROM t":                   {Table: "t", Key: "lower(email)"},
-		"third FROM t":                   {Table: "t", Key: "third", Many: true},
-		"n FROM t WHERE n < 5 OR n > 50": {Table: "t", Key: "n", Many: true, Where: "n < 5 OR n > 50"},
-		"n FROM parent":                  {Table: "parent", Key: "n", Many: true},
+		"(a, at) FROM t":                  {Table: "t", Key: "at+a"},
+		"email FROM t":                    {Table: "t", Key: "lower(email)"},
+		"third FROM t":                    {Table: "t", Key: "third", Many: true},
+		"n FROM t WHERE n < 5 OR n > 50":  {Table: "t", Key: "n", Many: true, Where: "n < 5 OR n > 50"},
+		"(id, n) FROM parent WHERE n > 0": {Table: "parent", Key: "id+n", Many: true},
+		"n FROM parent":                   {Table: "parent", Key: "n", Many: true},
 	} {
 		described, err := f.db.describe(f.ctx, lookup)
 		f.ok(err)
