@@ -74,3 +74,36 @@ func TestKeysTriggerFormat1(t *testing.T) {
 	f.exec("INSERT INTO shared VALUES (1, 'x')")
 	f.expect(r, "+x")
 }
+
+// Where a row has no such field, the server reads (row).rank as the call rank(row).
+func TestWritesOutliveAColumnNamedLikeAFunction(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, viaTriggers)
+	f.exec("CREATE TABLE t (k int PRIMARY KEY, rank int, mode int, lead int, count int, any_out int, r int)")
+	f.setUpAll(doorlist.Lookup{Table: "t"}, doorlist.Lookup{Table: "t", Key: "rank+mode+lead+count+any_out+r", Many: true})
+	f.exec("ALTER TABLE t RENAME rank TO place; ALTER TABLE t DROP mode, DROP lead, DROP count, DROP any_out, DROP r")
+	r := f.follow("t", "")
+	f.exec("INSERT INTO t VALUES (1, 1); UPDATE t SET k = 2; DELETE FROM t")
+	f.expect(r, "+1", "-1", "+2", "-2")
+}
+
+// A dry run prints plans that were all made before any has run.
+func TestWritesSucceedAtEachStepOfARemovalScript(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, viaTriggers)
+	f.exec("CREATE TABLE t (k serial PRIMARY KEY, a int UNIQUE)")
+	f.setUpAll(doorlist.Lookup{Table: "t"}, doorlist.Lookup{Table: "t", Key: "a"})
+	var script []string
+	for _, key := range []string{"a", "", "a"} {
+		plan, err := f.owner.PlanRemoval(f.ctx, "t", key)
+		f.ok(err)
+		script = append(script, plan.Statements...)
+	}
+	for _, statement := range script {
+		f.exec(statement)
+		f.exec("INSERT INTO t DEFAULT VALUES")
+	}
+	if value[bool](f, "SELECT EXISTS (TABLE pg_trigger) OR to_regnamespace('doorlist_feed') IS NOT NULL") {
+		t.Error("removal left something")
+	}
+}

@@ -27,7 +27,8 @@ BEGIN
     BEGIN`
 
 // keysBody takes two lists of valueSQL, and must never fail or wait. Both
-// formats mean the same to Go and to the server's format().
+// formats mean the same to Go and to the server's format(). The fallback names a column
+// bare: once it is gone, the server would read ($1).rank as the call rank($1).
 const (
 	valueSQL = "CASE WHEN %s IS NOT NULL THEN concat(%s) END"
 	keysBody = `
@@ -43,8 +44,8 @@ DECLARE
         old_values := NULL;
         FOR field IN SELECT json_array_elements_text(TG_ARGV[0]::json) LOOP
             BEGIN
-                EXECUTE format('SELECT ARRAY[CASE WHEN ($1).%%1$I IS NOT NULL THEN concat(($1).%%1$I) END,
-                    CASE WHEN ($2).%%1$I IS NOT NULL THEN concat(($2).%%1$I) END]', field) INTO pair USING OLD, NEW;
+                EXECUTE format('SELECT ARRAY[(SELECT CASE WHEN %%1$I IS NOT NULL THEN concat(%%1$I) END FROM (SELECT ($1).*) r),
+                    (SELECT CASE WHEN %%1$I IS NOT NULL THEN concat(%%1$I) END FROM (SELECT ($2).*) r)]', field) INTO pair USING OLD, NEW;
             EXCEPTION WHEN undefined_column THEN
                 pair := NULL;
             END;

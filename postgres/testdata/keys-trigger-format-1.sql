@@ -2,7 +2,7 @@
 
 CREATE TABLE shared (a int PRIMARY KEY, b text UNIQUE);
 
-CREATE FUNCTION doorlist_feed.keys_cbbebc49bbb5() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION doorlist_feed.keys_ac6a75b48644() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET bytea_output = hex SET DateStyle = ISO AS $body$
 DECLARE
     lease int8 := (SELECT last_value FROM doorlist_feed.lease);
@@ -22,8 +22,8 @@ BEGIN
         old_values := NULL;
         FOR field IN SELECT json_array_elements_text(TG_ARGV[0]::json) LOOP
             BEGIN
-                EXECUTE format('SELECT ARRAY[CASE WHEN ($1).%1$I IS NOT NULL THEN concat(($1).%1$I) END,
-                    CASE WHEN ($2).%1$I IS NOT NULL THEN concat(($2).%1$I) END]', field) INTO pair USING OLD, NEW;
+                EXECUTE format('SELECT ARRAY[(SELECT CASE WHEN %1$I IS NOT NULL THEN concat(%1$I) END FROM (SELECT ($1).*) r),
+                    (SELECT CASE WHEN %1$I IS NOT NULL THEN concat(%1$I) END FROM (SELECT ($2).*) r)]', field) INTO pair USING OLD, NEW;
             EXCEPTION WHEN undefined_column THEN
                 pair := NULL;
             END;
@@ -37,6 +37,6 @@ BEGIN
 END
 $body$;
 
-CREATE TRIGGER doorlist_keys AFTER INSERT OR UPDATE OR DELETE ON shared FOR EACH ROW EXECUTE FUNCTION doorlist_feed.keys_cbbebc49bbb5('["a", "b"]');
+CREATE TRIGGER doorlist_keys AFTER INSERT OR UPDATE OR DELETE ON shared FOR EACH ROW EXECUTE FUNCTION doorlist_feed.keys_ac6a75b48644('["a", "b"]');
 
 ALTER TABLE shared ENABLE ALWAYS TRIGGER doorlist_keys;
