@@ -59,7 +59,10 @@ func (l *lookup) installation(ctx context.Context, tx *sql.Tx, c catalog) (r rec
 			statements = append(statements, firstEntry)
 		}
 	} else {
-		statements = append(statements, "DROP TABLE IF EXISTS "+changes, shared[0].sql, shared[1].sql, firstEntry)
+		if len(c.of(changes)) > 0 { // otherwise it would be that of an earlier plan, whose triggers need it
+			statements = append(statements, "DROP TABLE IF EXISTS "+changes)
+		}
+		statements = append(statements, shared[0].createIfMissing(), shared[1].createIfMissing(), firstEntry)
 	}
 
 	r, installed, err := l.findRecorder(ctx, tx, c)
@@ -76,14 +79,20 @@ func replaceTriggers(installed, wanted []object) (statements []string) {
 		statements = append(statements, "DROP TRIGGER IF EXISTS "+o.name)
 	}
 	for _, o := range missing {
-		statements = append(statements, strings.Replace(o.sql, "TRIGGER", "TRIGGER IF NOT EXISTS", 1))
+		statements = append(statements, o.createIfMissing())
 	}
 	return statements
 }
 
+func (o object) createIfMissing() string {
+	kind := strings.ToUpper(o.kind)
+	return strings.Replace(o.sql, kind, kind+" IF NOT EXISTS", 1)
+}
+
 // PlanRemoval returns the statements that stop a table's triggers from recording one
 // key, or drop them if key is empty, and drop the change table once no trigger fills
-// it. The table need not be fit to guard, or even exist.
+// it. The table need not be fit to guard, or even exist. The plan includes the
+// table's other removals since the last [DB.Apply], so that they can be run in order.
 func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, error) {
 	plan, err := inSnapshot(ctx, db.own, func(tx *sql.Tx) (plan setup.Plan, _ error) {
 		c, err := readCatalog(ctx, tx)
@@ -92,14 +101,14 @@ func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, e
 		}
 		installed := c.where(func(o object) bool { return isOurTrigger(o) && strings.EqualFold(o.table, table) })
 		var wanted []object
-		if key != "" && len(installed) > 0 {
-			if wanted, err = triggersWithout(ctx, tx, installed, key); err != nil {
-				return plan, err
-			}
+		plan.Statements, wanted, err = db.removals.add(table, key, installed, func(removed []string) ([]object, error) {
+			return triggersWithout(ctx, tx, installed, removed)
+		})
+		if err != nil {
+			return plan, err
 		}
-		plan.Statements = replaceTriggers(installed, wanted)
 		if len(wanted) == 0 && len(installed) == len(c.where(isOurTrigger)) && len(c.of(changes)) > 0 {
-			plan.Statements = append(plan.Statements, "DROP TABLE "+changes)
+			plan.Statements = append(plan.Statements, "DROP TABLE IF EXISTS "+changes)
 		}
 		return plan, nil
 	})
@@ -109,22 +118,24 @@ func (db *DB) PlanRemoval(ctx context.Context, table, key string) (setup.Plan, e
 	return plan, nil
 }
 
-// triggersWithout returns the triggers that record all that a table's installed ones do, but for one key.
-func triggersWithout(ctx context.Context, tx *sql.Tx, installed []object, key string) ([]object, error) {
+// triggersWithout returns the triggers that record all that a table's installed ones do, but for some keys.
+func triggersWithout(ctx context.Context, tx *sql.Tx, installed []object, removed []string) ([]object, error) {
 	plain := func(key string) []string { return slices.Sorted(strings.SplitSeq(strings.ToLower(key), "+")) }
-	isKey := func(columns []string) bool { return slices.Equal(plain(strings.Join(columns, "+")), plain(key)) }
+	isRemoved := func(columns []string) bool {
+		return slices.ContainsFunc(removed, func(key string) bool { return slices.Equal(plain(strings.Join(columns, "+")), plain(key)) })
+	}
 	var keys [][]string
 	for _, o := range installed {
 		keys = append(keys, recordedBy(o)...)
 	}
-	if !slices.ContainsFunc(keys, isKey) {
+	if !slices.ContainsFunc(keys, isRemoved) {
 		return installed, nil
 	}
 	t, err := readTable(ctx, tx, installed[0].table)
 	if err != nil {
 		return nil, err
 	}
-	r, err := t.newRecorder(ctx, tx, slices.DeleteFunc(keys, isKey))
+	r, err := t.newRecorder(ctx, tx, slices.DeleteFunc(keys, isRemoved))
 	if err != nil || len(r.keys) == 0 {
 		return nil, err
 	}
@@ -133,6 +144,7 @@ func triggersWithout(ctx context.Context, tx *sql.Tx, installed []object, key st
 
 // Apply runs a plan in one transaction.
 func (db *DB) Apply(ctx context.Context, plan setup.Plan) error {
+	defer db.removals.forget()
 	if err := sqldb.RunAtomically(ctx, db.own, plan.Statements); err != nil {
 		return fmt.Errorf("%w; nothing was changed", err)
 	}

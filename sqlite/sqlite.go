@@ -34,6 +34,7 @@ type DB struct {
 	definition *sql.Stmt
 	feed       *feed
 	database   *doorlist.Database
+	removals   unappliedRemovals
 }
 
 // An Option configures [Open].
