@@ -138,6 +138,7 @@ func (r *reader) survey(report bool) (s standing, obstacle error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.members, func(_ string, p peer) bool { return time.Since(p.heard) > keepTable })
+	maps.DeleteFunc(r.aliases, func(_ topic, a alias) bool { return a.ended() })
 	for _, p := range r.members {
 		s.Size += int(flag(time.Since(p.heard) <= 3*helloEvery))
 	}

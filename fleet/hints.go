@@ -84,8 +84,8 @@ func (r *reader) checkInvalidations(from string, n uint64, topics []topic) {
 	p.invalidations = max(p.invalidations, n)
 	r.members[from] = p
 	for _, name := range topics {
-		if rel := r.relays[name]; missed && rel != nil && rel.tee.Load() != nil {
-			rel.tee.Load().DropValues()
+		if missed && r.ctx.Err() == nil {
+			r.relay(name).invalidate(dropValues, nil)
 		}
 	}
 }

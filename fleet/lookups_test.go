@@ -63,6 +63,28 @@ func (f filtered) Address() doorlist.Address { return f.address }
 
 func (f filtered) Sibling(a doorlist.Address) doorlist.Source[string] { return filtered{f.Feed, a} }
 
+func (f filtered) Describe(ctx context.Context) (doorlist.Table, error) {
+	table, err := f.Feed.Describe(ctx)
+	table.Scope += f.address.Where
+	return table, err
+}
+
+func (f filtered) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
+	sub, err := f.Feed.Follow(ctx, sink)
+	return filteredSubscription{sub, f.address.Where}, err
+}
+
+type filteredSubscription struct {
+	doorlist.Subscription
+	where string
+}
+
+func (s filteredSubscription) Table() doorlist.Table {
+	table := s.Subscription.Table()
+	table.Scope += s.where
+	return table
+}
+
 func TestReadersScanForEachRowFilterAndNoMore(t *testing.T) {
 	simulate(t, 1, func(r *rig) {
 		for _, where := range []string{"shown = 1", "shown = 1", "deleted_at IS NULL"} {
@@ -70,6 +92,9 @@ func TestReadersScanForEachRowFilterAndNoMore(t *testing.T) {
 				c.Source, c.Where = filtered{Feed: c.Source.(*faketable.Feed)}, where
 			})
 		}
+		r.startLive(1, func(_ *Options, c *config) { // the first lookup, spelled with its key
+			c.Source, c.Where = filtered{c.Source.(*faketable.Feed), doorlist.Address{Lookup: doorlist.Lookup{Key: "id"}}}, "shown = 1"
+		})
 		time.Sleep(2 * helloEvery)
 		if scans := r.table.Scans.Calls(); scans != 4 {
 			r.Errorf("%d scans, want one for each reader and filter", scans)

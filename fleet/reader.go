@@ -36,6 +36,7 @@ type reader struct {
 
 	mu      sync.Mutex
 	relays  map[topic]*relay
+	aliases map[topic]alias
 	uploads map[uint64]*upload
 	members map[string]peer
 }
@@ -63,7 +64,7 @@ func startReader(f *Fleet, id string) *reader {
 	r := &reader{
 		fleet: f, id: id, began: time.Now(), stream: &stream{reader: id, wake: make(chan struct{}, 1)},
 		barriers: make(chan request, maxWaiting), settles: make(chan request, maxWaiting),
-		relays: map[topic]*relay{}, uploads: map[uint64]*upload{}, members: map[string]peer{},
+		relays: map[topic]*relay{}, aliases: map[topic]alias{}, uploads: map[uint64]*upload{}, members: map[string]peer{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	db, receive := f.origin.Database(), each(r.receive)
@@ -130,9 +131,7 @@ func (r *reader) handleForTable(q request) {
 	case askFollow:
 		rel.admit(q)
 	case invalidate:
-		if t := rel.tee.Load(); t != nil {
-			t.send(invalidated, q.ids)
-		}
+		rel.invalidate(invalidated, q.ids)
 	case rebuild:
 		r.rescan(rel, q.n)
 	default:
@@ -201,10 +200,13 @@ func (r *reader) greet(member string, topics []topic) {
 // relay returns a table's relay, which it starts if need be. The caller holds the lock.
 func (r *reader) relay(name topic) *relay {
 	rel := r.relays[name]
+	if a, ok := r.aliases[name]; ok && !a.ended() {
+		rel = a.relay
+	}
 	if rel == nil {
 		ctx, cancel := context.WithCancel(r.ctx)
 		rel = &relay{
-			addressable: r.fleet.origin.Sibling(name.Address).(addressable), changesOnly: name.ChangesOnly, stream: r.stream, cancel: cancel,
+			addressable: r.fleet.origin.Sibling(name.Address).(addressable), name: name, reader: r, cancel: cancel,
 			waiting: make(chan request, 64), started: make(chan struct{}),
 		}
 		r.relays[name] = rel

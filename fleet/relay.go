@@ -28,13 +28,14 @@ var errHold = errors.New("the source holds keys, which a fleet cannot pass on")
 // sweeps and rebuilds, and is its own source so as to copy the changes to the stream.
 type relay struct {
 	addressable
-	changesOnly bool
-	stream      *stream
-	cancel      context.CancelFunc
+	name   topic
+	reader *reader
+	cancel context.CancelFunc
 
 	// These are under the reader's lock.
 	wanted  time.Time // when a member last named the table
 	rescans []rescan  // the latest that were asked for
+	missed  bool      // an invalidation came while it had no subscription
 
 	waiting chan request  // for the outcome of Follow
 	started chan struct{} // closed once guard is set
@@ -91,7 +92,7 @@ func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Su
 			rel.admit(<-rel.waiting)
 		}
 	}()
-	t := &tee{stream: rel.stream, sink: sink.(doorlist.RelaySink), ref: rand.Uint64(), changesOnly: rel.changesOnly}
+	t := &tee{stream: rel.reader.stream, sink: sink.(doorlist.RelaySink), ref: rand.Uint64(), changesOnly: rel.name.ChangesOnly}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	if t.Subscription, err = rel.addressable.Follow(ctx, t); err != nil {
 		t.cancel()
@@ -99,7 +100,10 @@ func (rel *relay) Follow(ctx context.Context, sink doorlist.Sink) (_ doorlist.Su
 		return nil, err
 	}
 	t.fingerprint = fingerprint(t.Table())
-	rel.tee.Store(t)
+	if !rel.reader.install(rel, t) {
+		t.Close()
+		return nil, errSameLookup
+	}
 	rel.failure.Store(nil)
 	return t, nil
 }

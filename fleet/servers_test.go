@@ -148,6 +148,7 @@ func (d deployment) run(breakRedis func(whileDown func())) (member instance) {
 	d.awaitLive(member, brands)
 	d.readOwnWrites("moved", member)
 	d.checkShapes(member)
+	d.checkSpellings(member)
 	return member
 }
 
