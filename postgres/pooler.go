@@ -26,7 +26,7 @@ func metPooler(err error) bool {
 func (db *DB) checkDirect(_ context.Context, _ *table, r *review) error {
 	if db.pooled {
 		r.RefuseServer("connection", "the URL leads to a pooler such as PgBouncer, through which only a member of a fleet works",
-			"point the URL at PostgreSQL itself")
+			"point the URL at PostgreSQL itself, or leave it and be a member of a fleet in which two other processes connect directly")
 	}
 	return nil
 }

@@ -70,9 +70,10 @@ func scriptParams() testscript.Params {
 
 // A session is what the commands of one script share.
 type session struct {
-	t   testing.TB
-	db  *sql.DB
-	tls *tls.Config
+	t        testing.TB
+	db       *sql.DB
+	tls      *tls.Config
+	postgres *testserver.Postgres
 }
 
 func command(run func(ts *testscript.TestScript, s *session, args []string)) func(*testscript.TestScript, bool, []string) {
@@ -85,7 +86,8 @@ func command(run func(ts *testscript.TestScript, s *session, args []string)) fun
 }
 
 // start sets $DB for an account with the documented rights and $OWNER for one
-// that can run setup, or $REDIS. Further arguments are the server's.
+// that can run setup, or $REDIS, or $POOLED for a PgBouncer.
+// Further arguments are the server's.
 func start(ts *testscript.TestScript, s *session, args []string) {
 	ctx := s.t.Context()
 	switch args[0] {
@@ -106,6 +108,12 @@ func start(ts *testscript.TestScript, s *session, args []string) {
 		ts.Defer(func() { s.db.Close() })
 		ts.Setenv("DB", server.URL("doorlist", server.Addr(), "shop"))
 		ts.Setenv("OWNER", server.URL("app", server.Addr(), "shop"))
+		s.postgres = server
+	case "pgbouncer":
+		pooler, err := s.postgres.StartPgBouncer(ctx)
+		testserver.Require(s.t, err)
+		ts.Defer(func() { pooler.Close() })
+		ts.Setenv("POOLED", s.postgres.URL("reader", pooler.Addr, "shop"))
 	case "redis":
 		server, err := testredis.StartRedis(ctx, testredis.Redis7, args[1:]...)
 		testserver.Require(s.t, err)
