@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/doorlist-go/doorlist"
+	"github.com/doorlist-go/doorlist/internal/core/wait"
 	"github.com/doorlist-go/doorlist/setup"
 )
 
@@ -101,8 +102,13 @@ func (b *binlog) start(ctx context.Context) (*stream, error) {
 	if b.closed {
 		return nil, errClosed
 	}
-	if s := b.stream.Load(); s != nil && !s.ended() {
-		return s, nil
+	if s := b.stream.Load(); s != nil {
+		if s.life.Err() == nil {
+			return s, nil
+		}
+		if err := wait.Closed(ctx, s.done); err != nil {
+			return nil, err
+		}
 	}
 	s, err := startStream(ctx, b.server)
 	if err != nil {

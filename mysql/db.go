@@ -166,6 +166,7 @@ type source struct {
 func (s source) Database() *doorlist.Database { return s.db.database }
 
 func (s source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
+	defer s.db.server.demand.Attempt()()
 	if err := s.db.canFollow.run(ctx); err != nil {
 		return nil, err
 	}

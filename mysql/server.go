@@ -31,6 +31,8 @@ const (
 
 // A server is the connections to a database, and what never changes about it.
 type server struct {
+	demand sqldb.Demand
+
 	config  *sqldriver.Config
 	schema  string
 	mariadb bool

@@ -58,6 +58,8 @@ type progress struct {
 	anonymous    uint64   // counts InnoDB commits that have no GTID
 }
 
+var errAbandoned = errors.New("no table is followed")
+
 // A gap is an error after which the stream cannot resume.
 type gap struct{ error }
 
@@ -114,6 +116,11 @@ func (s *stream) run() {
 	defer close(s.done)
 	stopWatching := every(watchEvery, s.watch)
 	defer stopWatching()
+	var demand sync.WaitGroup
+	defer demand.Wait()
+	demand.Go(func() {
+		s.server.demand.Watch(s.life, func() bool { return len(s.subs.All()) > 0 }, func() { s.stop(errAbandoned) })
+	})
 	r := newReader(s)
 	for s.life.Err() == nil {
 		err := r.read(s.life)

@@ -16,7 +16,7 @@ const (
 	retention = 20 * time.Second
 	// upkeepEvery paces the renewal of the lease, pruning, and the polls of an idle feed.
 	upkeepEvery = time.Second
-	// abandonAfter ends a recording that is not used, or not pruned.
+	// abandonAfter ends a recording that is not pruned.
 	abandonAfter = 30 * time.Second
 	// skippedWait is how long a new reader waits at a time for unrecorded writes to end.
 	skippedWait = 500 * time.Millisecond
@@ -38,7 +38,6 @@ type recording struct {
 	complete bool      // every write that the triggers skipped has ended
 	probed   time.Time // when one last had not
 	polled   time.Time // when a poll last succeeded
-	wanted   time.Time // when a table last was followed, or asked to be
 
 	lease *leaseConn // nil while it is cut
 	marks []mark     // oldest first
@@ -127,11 +126,8 @@ func (f *triggers) keepUp(ctx context.Context, r *recording) {
 func (f *triggers) keepUpOnce(ctx context.Context, r *recording) error {
 	var anchor, tick int64
 	err := f.InTurn(ctx, func() (err error) {
-		if len(f.Members()) > 0 {
-			r.wanted = time.Now()
-		}
-		if f.recording == r && time.Since(r.wanted) > abandonAfter {
-			f.endRecording()
+		if f.recording == r {
+			f.server.demand.Check(func() bool { return len(f.Members()) > 0 }, f.endRecording)
 		}
 		if f.recording == r && time.Since(r.polled) > upkeepEvery {
 			err = f.catchUp(ctx)

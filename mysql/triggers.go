@@ -97,7 +97,6 @@ func (f *triggers) join(ctx context.Context, p *polled) error {
 			return fmt.Errorf("starting to read the change table: %w", err)
 		}
 	}
-	f.recording.wanted = time.Now()
 	if err := f.recording.awaitSkipped(ctx); err != nil {
 		return err
 	}
@@ -114,7 +113,7 @@ func (f *triggers) beginRecording(ctx context.Context) error {
 		return err
 	}
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	r.stop, r.wanted, f.recording = stop, time.Now(), r
+	r.stop, f.recording = stop, r
 	f.upkeep.Go(func() { f.keepUp(lasting, r) })
 	if err := f.poll(ctx); err != nil || f.recording != nil {
 		return err

@@ -42,6 +42,7 @@ type DB struct {
 	feed           feed
 	database       *doorlist.Database
 	subs           sqldb.Subscriptions[*subscription]
+	demand         sqldb.Demand
 	lastBlocker    atomic.Uint32 // the latest transaction to outlast [blockPatience]
 	followed       sync.Map      // of source to *history
 	leastRetention int64         // which tests lower

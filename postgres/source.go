@@ -57,6 +57,7 @@ func (src source) Describe(ctx context.Context) (doorlist.Table, error) {
 
 func (src source) Follow(ctx context.Context, sink doorlist.Sink) (doorlist.Subscription, error) {
 	db := src.db
+	defer db.demand.Attempt()()
 	if err := db.feed.blocked(); err != nil { // spares the server the checks of every table, each second
 		return nil, fmt.Errorf("following %q: %w", src.lookup.Table, err)
 	}

@@ -125,6 +125,9 @@ func (s *stream) run() {
 	var watchdog sync.WaitGroup
 	defer watchdog.Wait()
 	watchdog.Go(func() { s.stop(s.watch(pid)) })
+	watchdog.Go(func() {
+		s.db.demand.Watch(s.ctx, func() bool { return len(s.db.subs.All()) > 0 }, func() { s.stop(errAbandoned) })
+	})
 	if err := s.start(conn); err != nil {
 		s.stop(fmt.Errorf("starting logical replication: %w", err))
 		return

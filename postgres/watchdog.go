@@ -28,7 +28,8 @@ var (
 	errSynchronous = errors.New("synchronous_standby_names matches doorlist, so commits would wait for it and count it as a copy")
 	errRetention   = errors.New("the replication slot was dropped, as it held back more than 1 GB and four times max_wal_size of log: " +
 		"look for a transaction that has long been open, or set max_slot_wal_keep_size to what the disk can spare")
-	errSilent = errors.New("the replication connection went silent")
+	errAbandoned = errors.New("no table is followed")
+	errSilent    = errors.New("the replication connection went silent")
 )
 
 // watch returns, with the reason, once the stream has died unnoticed or has
