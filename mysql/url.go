@@ -39,7 +39,8 @@ var (
 	socketHost  = regexp.MustCompile(`^([^/?]*@)(%2[Ff][^/?:@#]*)`)
 	loginInJDBC = regexp.MustCompile(`[?&;](user|password)=[^&]*`)
 
-	errIncomplete = errors.New("it needs a user, a host and a database: write mysql://user:password@host:port/database")
+	errIncomplete = errors.New("it needs a user, a host and a database: write mysql://user:password@host:port/database, " +
+		"or give a JDBC URL the parameters user and password")
 )
 
 // parseURL reads a URL, or a data source name of the Go driver.

@@ -25,6 +25,9 @@ var (
 	socketHost = regexp.MustCompile(`^(postgres://(?:[^/?]*@)?)%2[Ff][^/?:@#]*`)
 	// keywords matches the start of a string such as "host=db dbname=shop".
 	keywords = regexp.MustCompile(`^\s*[\w-]+\s*=`)
+	// semicolons matches one such as .NET's "Server=db;Database=shop", which the driver
+	// would read as a single setting, and then dial its default address.
+	semicolons = regexp.MustCompile(`(?i)^\s*(server|host|port|database|dbname|uid|user|username)\s*=[^;=']*;`)
 )
 
 // otherClients lists, in lower case, the parameters that only tune another client.
@@ -56,6 +59,9 @@ func parseConfig(raw string, o *options) (*pgx.ConnConfig, error) {
 		}
 		raw, _, _ = strings.Cut(raw, "?")
 		raw += "?" + query
+	case semicolons.MatchString(raw):
+		return nil, errors.New("settings that are separated by semicolons do not say which database they are for: " +
+			"write postgres://user:password@host:port/database or mysql://user:password@host:port/database")
 	case !keywords.MatchString(raw):
 		return nil, errors.New(`the database URL must begin with postgres://, or read "host=... dbname=..."`)
 	}
@@ -82,6 +88,9 @@ func parseConfig(raw string, o *options) (*pgx.ConnConfig, error) {
 func withoutURL(err error) error {
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%w: check sslrootcert, sslcert and sslkey", file)
+	}
+	if strings.Contains(err.Error(), `missing "=" after`) { // it goes on to quote what may be part of a password
+		return errors.New(`a setting has no "=": put a value that holds a space in single quotes`)
 	}
 	return cmp.Or(errors.Unwrap(err), errors.New("a parameter is invalid: compare them with libpq's"))
 }

@@ -56,6 +56,14 @@ func TestConnectionStrings(t *testing.T) {
 	}
 }
 
+func TestMalformedSettingsAreRefusedAndNotQuoted(t *testing.T) {
+	for _, raw := range []string{"host=db password=correct horse dbname=shop", "Server=db;Port=3306;Database=shop;Uid=u;Pwd=horse;"} {
+		if _, err := parseConfig(raw, new(options)); err == nil || strings.Contains(err.Error(), "horse") {
+			t.Errorf("%s: %v", raw, err)
+		}
+	}
+}
+
 func FuzzConnectionString(f *testing.F) {
 	f.Add("s3 cr+t&=?#@%/", true)
 	f.Fuzz(func(t *testing.T, password string, jdbc bool) {

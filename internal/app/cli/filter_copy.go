@@ -19,7 +19,7 @@ import (
 // draftLife is how long what a killed copy has loaded stays on the server.
 const draftLife = 24 * time.Hour
 
-var errNameTaken = errors.New("the name is taken there: pass --replace to lose what it holds")
+var errNameTaken = errors.New("the name is taken there: if it is a filter, pass --replace to lose what it holds; a guarded table keeps its name")
 
 func newFilterCopyCommand() *cobra.Command {
 	var (

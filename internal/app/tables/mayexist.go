@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/adapter/ratelimit"
@@ -91,7 +92,8 @@ func isText(column *doorlist.Table) bool { return column.Kind == doorlist.Text }
 // couldMatch reports whether any value of the column could equal key.
 func couldMatch(column *doorlist.Table, key string) bool {
 	if column.Kind == doorlist.Text {
-		return column.Identify == nil || accepts(column, key) || hasOneSpelling(column)
+		// MySQL cuts text short at a byte that is not UTF-8, and compares the rest.
+		return column.Identify == nil || accepts(column, key) || !utf8.ValidString(key) && column.Binary == 0 || hasOneSpelling(column)
 	}
 	// MySQL may compare text with an integer as floats, and reads "7abc" as 7.
 	if strings.Trim(strings.TrimPrefix(key, "-"), "0123456789") != "" {

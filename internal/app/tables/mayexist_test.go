@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/internal/app/tables"
@@ -46,7 +47,7 @@ func TestOddIntegerKeys(t *testing.T) {
 func TestOddTextKeys(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fake := faketable.New(doorlist.Table{Name: "names", Kind: doorlist.Text, Identify: func(dst []byte, key string) ([]byte, error) {
-			if strings.Contains(key, "😀") {
+			if strings.Contains(key, "😀") || !utf8.ValidString(key) {
 				return dst, doorlist.ErrInvalidKey
 			}
 			return append(dst, strings.TrimRight(key, " ")...), nil
@@ -54,7 +55,7 @@ func TestOddTextKeys(t *testing.T) {
 		fake.Put("bob", "")
 		table := tablestest.Serve(t, "names", fake, tables.NewMeter())
 		time.Sleep(time.Second)
-		expectMaybe(t, table, map[string]bool{"bob": true, "ann": false, "😀": false, "bob" + strings.Repeat(" ", 5000): true})
+		expectMaybe(t, table, map[string]bool{"bob": true, "ann": false, "😀": false, "bob\xff": true, "bob" + strings.Repeat(" ", 5000): true})
 
 		// The column may have been altered, for all that the guard knows.
 		fake.Barriers.Fail(errors.New("the feed is cut"))

@@ -12,7 +12,7 @@ const filterKinds = { bitmap: "exact bitmap", bloom: "Bloom" };
 
 const tiers = [
   { name: "rules", title: "Key rules", passed: "valid", detail: () => "refuse invalid keys" },
-  { name: "local", title: "Local cache", passed: "miss", detail: (t) => plural(t.values, "row") },
+  { name: "local", title: "Local cache", passed: "miss", detail: (t) => plural(t.values, t.many ? "list" : "row") },
   {
     name: "filter", title: "Filter", passed: "not rejected",
     detail: ({ filter: f }) => ({ none: "not built yet", remote: "kept in Redis" })[f.kind]
