@@ -18,12 +18,12 @@ servers:
 # Tests, the programs that they build, vet and lint all compile for the race detector, and so share one build of
 # the dependencies.
 RACE = GOFLAGS="$$(go env GOFLAGS) -race"
-# Much of a test's time is spent waiting for a server, so more run at once than there are cores, the longest first.
+# The longest go first, so that none is left to run alone at the end.
 LONGEST := ./mysql ./postgres ./internal/testing/torture ./fleet
 
 # The last runs cover what the race detector rules out: counts of allocations, and the filters' pure-Go twin.
 test: servers
-	$(RACE) go test -vet=off -p 3 $(LONGEST) ./...
+	$(RACE) go test -vet=off $(LONGEST) ./...
 	$(RACE) go -C gorm test -vet=off ./...
 	$(RACE) go -C examples/web test -vet=off ./...
 	go test -vet=off -run Alloc . ./bloom/... ./internal/app/resp/alloctest

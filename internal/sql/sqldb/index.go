@@ -126,7 +126,7 @@ func (s Schema) advice(key string) string {
 			keys = append(keys, name)
 		} else if predicate, ok := s.predicate(i); ok {
 			keys = append(keys, name+" where "+predicate.String())
-			partial = `; what follows "where" is a row filter, which goes in where: of the configuration file, or Where in Go`
+			partial = ", with its row filter as where: in the configuration file or Where in Go"
 		}
 	}
 	flag := s.Table + ":" + key
@@ -137,5 +137,5 @@ func (s Schema) advice(key string) string {
 	if len(keys) == 0 {
 		return list
 	}
-	return fmt.Sprintf("%s; or name one of its unique keys (%s)%s", list, strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "), partial)
+	return fmt.Sprintf("%s; or name one of its unique keys%s (%s)", list, partial, strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "))
 }
