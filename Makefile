@@ -19,11 +19,13 @@ servers:
 # the dependencies.
 RACE = GOFLAGS="$$(go env GOFLAGS) -race"
 # The longest go first, so that none is left to run alone at the end.
-LONGEST := ./mysql ./postgres ./internal/testing/torture ./fleet
+LONGEST := ./mysql ./postgres ./fleet
 
+# The torture test runs alone: on starved processors its guards would never catch up.
 # The last runs cover what the race detector rules out: counts of allocations, and the filters' pure-Go twin.
 test: servers
-	$(RACE) go test -vet=off $(LONGEST) ./...
+	$(RACE) go test -vet=off -skip TestTorture $(LONGEST) ./...
+	$(RACE) go test -vet=off -run TestTorture ./internal/testing/torture
 	$(RACE) go -C gorm test -vet=off ./...
 	$(RACE) go -C examples/web test -vet=off ./...
 	go test -vet=off -run Alloc . ./bloom/... ./internal/app/resp/alloctest
@@ -38,7 +40,7 @@ lint:
 	done
 
 torture: servers
-	go test ./internal/testing/torture -v -timeout 60m -long
+	go test ./internal/testing/torture -v -timeout 90m -long
 
 # QUICK=1 uses the small sizes. ARGS go to each benchmark, as in ARGS='-run flood'.
 bench: servers

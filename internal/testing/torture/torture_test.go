@@ -37,9 +37,9 @@ type size struct {
 }
 
 var (
-	shortSize = size{rows: 5000, lookups: 5000, pause: 40 * time.Millisecond, batch: 40, together: 5, recovery: patience}
+	shortSize = size{rows: 5000, lookups: 5000, pause: 40 * time.Millisecond, batch: 40, together: 3, recovery: patience}
 	longSize  = size{
-		rows: 1_000_000, lookups: 1_000_000, faults: 100, pause: 20 * time.Millisecond, batch: 160, together: 2,
+		rows: 1_000_000, lookups: 1_000_000, faults: 100, pause: 20 * time.Millisecond, batch: 160, together: 1,
 		recovery: 5 * time.Second, strict: true,
 	}
 )
@@ -61,17 +61,7 @@ type scenario struct {
 
 func scenarios() []scenario {
 	mariaDB, mySQL := startMySQL(testserver.MariaDB), startMySQL(testserver.MySQL9)
-	return []scenario{
-		{name: "mariadb-log", start: mariaDB, feed: database.Log, few: "killed|purged|^table altered|cut|large"},
-		{name: "mysql-log", start: mySQL, feed: database.Log, textKeys: true, few: "reset|swapped|stalled|rebuilt"},
-		{name: "postgres-log", start: startPostgres, feed: database.Log, few: "killed|removed|swapped|black-holed"},
-		{name: "sqlite", start: startSQLite, feed: database.Triggers, few: "removed|pruned|vacuumed|swapped"},
-		{name: "mariadb-triggers", start: mariaDB, feed: database.Triggers, textKeys: true, few: "pruned|removed|swapped"},
-		{name: "mysql-triggers", start: mySQL, feed: database.Triggers},
-		{name: "postgres-triggers", start: startPostgres, feed: database.Triggers, textKeys: true, few: "ended|delayed|^table altered"},
-		{name: "redis-single", start: mariaDB, feed: database.Log, redis: startRedis, few: "snapshot|memory|guards restarted"},
-		{name: "redis-sentinel", start: startPostgres, feed: database.Log, redis: startSentinel},
-		{name: "redis-cluster", start: startSQLite, feed: database.Triggers, textKeys: true, redis: startCluster},
+	return []scenario{ // the longest first
 		{
 			name: "fleet-single", start: mariaDB, feed: database.Log, textKeys: true, redis: startRedis, fleet: true,
 			few: "Redis killed|reader paused|messages lost",
@@ -84,6 +74,16 @@ func scenarios() []scenario {
 			name: "fleet-cluster", start: mariaDB, feed: database.Triggers, redis: startCluster, fleet: true,
 			few: "Redis hung|both readers killed",
 		},
+		{name: "mariadb-log", start: mariaDB, feed: database.Log, few: "killed|purged|^table altered|cut|large"},
+		{name: "mysql-log", start: mySQL, feed: database.Log, textKeys: true, few: "reset|swapped|stalled|rebuilt"},
+		{name: "postgres-log", start: startPostgres, feed: database.Log, few: "killed|removed|swapped|black-holed"},
+		{name: "sqlite", start: startSQLite, feed: database.Triggers, few: "removed|pruned|vacuumed|swapped"},
+		{name: "mariadb-triggers", start: mariaDB, feed: database.Triggers, textKeys: true, few: "pruned|removed|swapped"},
+		{name: "mysql-triggers", start: mySQL, feed: database.Triggers},
+		{name: "postgres-triggers", start: startPostgres, feed: database.Triggers, textKeys: true, few: "ended|delayed|^table altered"},
+		{name: "redis-single", start: mariaDB, feed: database.Log, redis: startRedis, few: "snapshot|memory|guards restarted"},
+		{name: "redis-sentinel", start: startPostgres, feed: database.Log, redis: startSentinel},
+		{name: "redis-cluster", start: startSQLite, feed: database.Triggers, textKeys: true, redis: startCluster},
 	}
 }
 
