@@ -70,7 +70,7 @@ func (f *Fleet) read(id string) error {
 	r := startReader(f, id)
 	defer r.stop()
 	defer f.transport.release(context.WithoutCancel(f.ctx), id)
-	if err := r.prove(); err != nil {
+	if needed, err := r.prove(); !needed {
 		return err
 	}
 	f.log.Info("this process is a reader of its fleet", "id", id)
@@ -107,8 +107,8 @@ func (f *Fleet) awaitsSuccessor() bool {
 		f.countReaders(func(s standing) bool { return s.Built }) == 1
 }
 
-// prove waits until the reader follows a table.
-func (r *reader) prove() error {
+// prove waits until the reader follows a table, or is not needed after all.
+func (r *reader) prove() (needed bool, _ error) {
 	f := r.fleet
 	for began, renewed := time.Now(), time.Now(); ; {
 		if time.Since(renewed) > tick { // or others would begin too, and take the server's slots
@@ -118,15 +118,17 @@ func (r *reader) prove() error {
 		s, err := r.survey(false)
 		_, refused := errors.AsType[*setup.RefusalError](err)
 		switch {
+		case f.countReaders(standing.following) >= wantedReaders:
+			return false, nil // the database is back for them too, and they have the filters
 		case s.following():
-			return nil
+			return true, nil
 		case refused, err != nil && time.Since(began) > probation:
-			return err
+			return false, err
 		case time.Since(began) > 2*probation:
-			return errors.New("the database does not answer")
+			return false, errors.New("the database does not answer")
 		}
 		if err := wait.Sleep(f.ctx, trialPoll); err != nil {
-			return err
+			return false, err
 		}
 	}
 }

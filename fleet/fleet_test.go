@@ -149,6 +149,23 @@ func TestValuesOutlastAnOutageOfTheDatabase(t *testing.T) {
 	})
 }
 
+func TestReadersThatOutlastAnOutageKeepTheirPlaces(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.startLive(4)
+		readers, scans := r.withRole(roleReader), r.table.Scans.Calls()
+		r.table.Barriers.Fail(faketable.ErrCut)
+		r.table.Follows.Fail(faketable.ErrCut)
+		time.Sleep(5 * time.Second) // they give up their leases, and the members try for them
+		r.table.Barriers.Fail(nil)
+		time.Sleep(time.Second)
+		r.table.Follows.Fail(nil)
+		time.Sleep(5 * time.Second)
+		if now := r.withRole(roleReader); !slices.Equal(now, readers) || r.table.Scans.Calls() > scans {
+			r.Errorf("%d readers, after %d more scans", len(now), r.table.Scans.Calls()-scans)
+		}
+	})
+}
+
 func TestInvalidateAndRebuildReachAll(t *testing.T) {
 	simulate(t, 1, func(r *rig) {
 		r.table.Put("gone", "1")
