@@ -89,6 +89,23 @@ func TestALoopIsNotPacedButAFloodIs(t *testing.T) {
 	})
 }
 
+func TestAFewStragglersDoNotMakeACrowdAFlood(t *testing.T) {
+	stageTimed(t, doorlist.Limits{}, func(f *fixture) {
+		const d = 100 * time.Millisecond // which has room for 60 paced barriers
+		barriers, _ := f.during(func(callers *sync.WaitGroup) {
+			f.loop(256, d)(callers)
+			f.flood(1000, d)(callers)
+		})
+		if barriers < 150 {
+			t.Errorf("%d barriers for a loop", barriers)
+		}
+		f.during(f.flood(20_000, d)) // outlasts the loop's last whole pause
+		if barriers, _ := f.during(f.flood(200_000, d)); barriers > 60 {
+			t.Errorf("%d barriers for a flood as large as a crowd", barriers)
+		}
+	})
+}
+
 func TestBarrierRateHoldsALoopToo(t *testing.T) {
 	stageTimed(t, doorlist.Limits{BarrierRate: 300}, func(f *fixture) {
 		if barriers, _ := f.during(f.loop(1, time.Second)); barriers > 301 || barriers < 250 {

@@ -16,7 +16,7 @@ import (
 const (
 	// The barriers of members whose callers do not loop stay under 500 in any second,
 	// with room for the source's own checks.
-	barrierRate, barrierBurst = 470, 10
+	barrierRate, barrierBurst = 460, 8
 	// roundTimeout ends the wait for a database that has no guard, or no answer.
 	roundTimeout = 3 * time.Second
 	// maxWaiting bounds the requests for one round. The rest are sent again.

@@ -24,6 +24,9 @@ const (
 	// A crowd can take most of a pause to come back. If the same number comes
 	// twice, which a flood of that size seldom does, the pause is made longer.
 	crowd = 100
+	// One caller in so many may be late, or away: a false positive goes to the database.
+	// In a flood, a fifth or more come in the second half of a pause.
+	stragglers = 64
 	// recheckEvery is how often a loop takes a whole pause, to show that it still is one.
 	recheckEvery = 40 * time.Millisecond
 )
@@ -87,26 +90,29 @@ func (p *pacer) watch(ctx context.Context, joined *atomic.Int64, pause time.Dura
 	// A timer can be late by half a pause, which must not leave a second half of nothing.
 	err := wait.Sleep(ctx, max(time.Until(end), pause/4))
 	all := joined.Load()
-	if all > early && all == p.gathered && all >= crowd {
+	if !about(all, early) && about(all, p.gathered) && all >= crowd {
 		early, err = all, wait.Sleep(ctx, p.pause/2)
 		all = joined.Load()
 	}
 
 	switch {
-	case all > early || all == 0:
+	case !about(all, early) || all == 0:
 		p.alike = 0
-	case all == p.gathered || p.alike >= proofs: // a loop stays one as callers come and go
+	case about(all, p.gathered) || p.alike >= proofs: // a loop stays one as callers come and go
 		p.alike++
 	default:
 		p.alike = 1
 	}
 	if p.gathered, p.checked = all, time.Now(); p.alike >= proofs {
-		p.loopers.Store(all)
+		p.loopers.Store(all - all/stragglers)
 	} else {
 		p.loopers.Store(0)
 	}
 	return err
 }
+
+// about reports whether two counts of callers differ by no more than stragglers would.
+func about(n, other int64) bool { return max(n-other, other-n) <= n/stragglers }
 
 func (p *pacer) awaitLoopers(joined *atomic.Int64, wake <-chan struct{}) {
 	if joined.Load() >= p.loopers.Load() {
