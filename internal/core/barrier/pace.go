@@ -67,7 +67,11 @@ func (p *pacer) await(ctx context.Context, r *Round, wake <-chan struct{}) (err 
 	switch joined := &r.joined; {
 	case r.urgent.Load():
 	case p.loopers.Load() == 0:
-		err = p.watch(ctx, joined, p.flood.Reserve().Delay())
+		pause := p.flood.Reserve().Delay()
+		if p.alike > 0 && p.gathered >= crowd { // a late timer shortens the next pause, and the crowd would not fit in it
+			pause = max(pause, p.pause)
+		}
+		err = p.watch(ctx, joined, pause)
 	case time.Since(p.checked) >= recheckEvery:
 		err = p.watch(ctx, joined, p.pause)
 	default:
