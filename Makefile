@@ -16,8 +16,8 @@ servers:
 	@scripts/install-servers.sh
 
 # Tests, the programs that they build, vet and lint all compile for the race detector, and so share one build of
-# the dependencies.
-RACE = GOFLAGS="$$(go env GOFLAGS) -race"
+# the dependencies. It is quicker with no tables for a debugger.
+RACE = GOFLAGS="$$(go env GOFLAGS) -race -gcflags=all=-dwarf=false -ldflags=-w"
 # The longest go first, so that none is left to run alone at the end.
 LONGEST := ./mysql ./postgres ./fleet
 
@@ -34,7 +34,7 @@ test: servers
 lint:
 	@scripts/install-servers.sh --lint
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
-	@set -e; export $(RACE); for module in $(MODULES); do \
+	@set -e; export $(RACE) GOGC=400; for module in $(MODULES); do \
 		echo "vet and lint $$module"; \
 		(cd $$module && go vet ./... && $(CACHE)/golangci-lint/bin/golangci-lint run ./...); \
 	done

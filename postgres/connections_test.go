@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 
@@ -73,6 +74,18 @@ func TestConnectionsAreBounded(t *testing.T) {
 			f.ok(conn.Close())
 		}
 		f.until("idle connections to be closed", func() bool { return held() <= 4 })
+	})
+}
+
+func TestALimitThatNoSettingFitsMustBeRaised(t *testing.T) {
+	t.Parallel()
+	onBothFeeds(t, func(t *testing.T, kind feedKind) {
+		f := newFixture(t, kind)
+		f.create("t")
+		f.db = f.open(f.newRole(4), f.server.Addr())
+		if finding := f.finding("connections"); finding.Severity != setup.Warning || !strings.HasPrefix(finding.Fix, "raise") {
+			t.Errorf("got %+v, want a warning to raise the limit", finding)
+		}
 	})
 }
 

@@ -32,9 +32,14 @@ func (db *DB) checkCost(ctx context.Context, t *table, r *review) error {
 	r.Pass("cost", fmt.Sprintf("each process takes at most %d connections, and %d when idle; %s; one small query for each barrier, %s; "+
 		"a scan of %s at the start and after DDL, and a slow one in the background",
 		connections, doorlist.MaxFeedConns, db.feed.cost(), barriers, keys))
-	if free < connections {
-		r.Warn("connections", fmt.Sprintf("only %d are left for the role, and a busy process takes %d", max(free, 0), connections),
-			"lower --max-connections, or raise max_connections or the CONNECTION LIMIT of the role or the database")
+	const raise = "raise max_connections or the CONNECTION LIMIT of the role or the database"
+	switch least := doorlist.MaxFeedConns + 1; {
+	case free < least:
+		r.Warn("connections", fmt.Sprintf("only %d are left for the role, and with fewer than %d the feed can leave none for reads, which then fail",
+			max(free, 0), least), raise)
+	case free < connections:
+		r.Warn("connections", fmt.Sprintf("only %d are left for the role, and a busy process takes %d", free, connections),
+			"lower --max-connections, or "+raise)
 	}
 	return nil
 }
