@@ -39,7 +39,9 @@ lint:
 		(cd $$module && go vet ./... && $(CACHE)/golangci-lint/bin/golangci-lint run ./...); \
 	done
 
+# The test of memory needs a binary with no race detector, which is too long a build for every run of the tests.
 torture: servers
+	go test ./internal/app/cli -run TestMemory
 	go test ./internal/testing/torture -v -timeout 90m -long
 
 # QUICK=1 uses the small sizes. ARGS go to each benchmark, as in ARGS='-run flood'.

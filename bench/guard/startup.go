@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/doorlist-go/doorlist"
 	"github.com/doorlist-go/doorlist/bench/internal/report"
+	"github.com/doorlist-go/doorlist/internal/testing/testserver"
 	"github.com/doorlist-go/doorlist/mysql"
 )
 
@@ -138,13 +137,11 @@ func printPeakMemory(url, table string) (exitCode int) {
 		defer closeAll()
 		err = g.Rebuild(ctx)
 	}
-	status, readErr := os.ReadFile("/proc/self/status")
-	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if err != nil || peak == nil {
-		fmt.Println(errors.Join(err, readErr))
+	peak, readErr := testserver.PeakMemory(os.Getpid())
+	if err := errors.Join(err, readErr); err != nil {
+		fmt.Println(err)
 		return 1
 	}
-	kilobytes, _ := strconv.Atoi(string(peak[1]))
-	fmt.Println(kilobytes<<10, g.Stats().Filter.Bytes)
+	fmt.Println(peak, g.Stats().Filter.Bytes)
 	return 0
 }

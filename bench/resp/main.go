@@ -6,8 +6,7 @@
 //
 // The BF.* rows need a RedisBloom on loopback, in which one key is made and
 // removed again. doorlist is given the durability that RedisBloom has. The GET
-// row starts a Redis of its own. The rows for 10,000 connections and for a restart
-// need no other server.
+// row starts a Redis of its own. The other rows need no other server.
 package main
 
 import (
@@ -37,7 +36,7 @@ func main() {
 		}
 		b := bench{r, dir, dir.Join("doorlist")}
 		if err = b.build(ctx); err == nil {
-			err = errors.Join(b.filters(ctx, *redisBloom, *items), b.rows(ctx), b.crowded(ctx), b.restart())
+			err = errors.Join(b.filters(ctx, *redisBloom, *items), b.rows(ctx), b.crowded(ctx), b.wideRows(ctx), b.restart())
 		}
 		return errors.Join(err, dir.Remove())
 	})

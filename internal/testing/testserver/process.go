@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 )
@@ -159,6 +160,25 @@ func (p *Process) CPU() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return cpuTime(p.pid)
+}
+
+// PeakMemory returns the most bytes that the server has had in memory. It works only on Linux.
+func (p *Process) PeakMemory() (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return PeakMemory(p.pid)
+}
+
+// PeakMemory is [Process.PeakMemory] for any process.
+func PeakMemory(pid int) (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int
+	_, err = fmt.Sscan(line, &kibibytes)
+	return kibibytes << 10, err
 }
 
 // Signal sends a signal to the server's main process.
