@@ -21,8 +21,8 @@ type Pace struct {
 const (
 	// proofs is how many pauses in a row must look like a loop's.
 	proofs = 8
-	// A crowd can take most of a pause to come back. If the same number comes
-	// twice, which a flood of that size seldom does, the pause is made longer.
+	// A crowd can take most of a pause to come back. If about the same number
+	// comes twice, the pause is made longer, to see whether they stop coming.
 	crowd = 100
 	// One caller in so many may be late, or away: a false positive goes to the database.
 	// In a flood, a fifth or more come in the second half of a pause.
@@ -35,9 +35,9 @@ const (
 //
 // A flood keeps arriving throughout a pause. Callers in a loop all come back at
 // once, and then nobody does, since each waits for its answer. So when pauses
-// keep gathering the same number, and none in their second half, a round begins
-// as soon as that many have joined. Going by the number alone would let a steady
-// flood through at ten times the rate.
+// keep gathering the same number, and only stragglers in their second half, a round
+// begins as soon as that many have joined. Going by the number alone would let a
+// steady flood through at ten times the rate.
 type pacer struct {
 	flood, ceiling *rate.Limiter
 	pause          time.Duration
