@@ -77,14 +77,24 @@ func TestConnectionsAreBounded(t *testing.T) {
 	})
 }
 
+// newLimitedFixture has a table, and a role with too few connections. It returns the warning of that.
+func newLimitedFixture(t *testing.T, kind feedKind, connections int) (*fixture, setup.Finding) {
+	t.Helper()
+	f := newFixture(t, kind)
+	f.create("t")
+	f.db = f.open(f.newRole(connections), f.server.Addr())
+	finding := f.finding("connections")
+	if finding.Severity != setup.Warning {
+		t.Errorf("got %+v, want a warning", finding)
+	}
+	return f, finding
+}
+
 func TestALimitThatNoSettingFitsMustBeRaised(t *testing.T) {
 	t.Parallel()
 	onBothFeeds(t, func(t *testing.T, kind feedKind) {
-		f := newFixture(t, kind)
-		f.create("t")
-		f.db = f.open(f.newRole(4), f.server.Addr())
-		if finding := f.finding("connections"); finding.Severity != setup.Warning || !strings.HasPrefix(finding.Fix, "raise") {
-			t.Errorf("got %+v, want a warning to raise the limit", finding)
+		if _, warning := newLimitedFixture(t, kind, 4); !strings.HasPrefix(warning.Fix, "raise") {
+			t.Errorf("got %+v, want advice to raise the limit", warning)
 		}
 	})
 }
@@ -92,12 +102,7 @@ func TestALimitThatNoSettingFitsMustBeRaised(t *testing.T) {
 func TestAFullServerIsBackPressure(t *testing.T) {
 	t.Parallel()
 	onBothFeeds(t, func(t *testing.T, kind feedKind) {
-		f := newFixture(t, kind)
-		f.create("t")
-		f.db = f.open(f.newRole(6), f.server.Addr())
-		if finding := f.finding("connections"); finding.Severity != setup.Warning {
-			t.Errorf("got %+v, want a warning", finding)
-		}
+		f, _ := newLimitedFixture(t, kind, 6)
 		f.readAll(3000)
 
 		// Loads take all that is left, and the feed makes do with what it has.
